@@ -1,0 +1,51 @@
+"""`poseseg VERB`. Each verb is a module with `main(arguments)`, imported only when it is called."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from poseseg import __version__
+from poseseg.errors import PosesegWarning, TrainingError
+
+VERBS = {
+    "demo": "draw poses on a bundled photo",
+    "models": "list the pretrained weights",
+    "predict": "run a model on a file, a folder or a glob pattern",
+    "fit": "train or fine-tune a model",
+    "validate": "score a model on labelled photos",
+    "publish": "upload weights to the Hugging Face Hub",
+}
+
+
+def verb_parser(verb: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(f"poseseg {verb}", description=f"{VERBS[verb][0].upper()}{VERBS[verb][1:]}.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0, or 1 when something could not be done."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    parser = argparse.ArgumentParser("poseseg", description="Models that see people. Try: poseseg demo")
+    parser.add_argument("--version", action="version", version=__version__)
+    verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
+    for name, summary in VERBS.items():
+        verbs.add_parser(name, help=summary)
+    verb = parser.parse_args(words[:1] or ["--help"]).verb
+
+    with warnings.catch_warnings():
+        default_display = warnings.showwarning
+
+        def display(message: Any, category: type[Warning], *details: Any) -> None:
+            if issubclass(category, PosesegWarning):
+                print(f"warning: {message}", file=sys.stderr)
+            else:
+                default_display(message, category, *details)
+
+        warnings.showwarning = display  # type: ignore[assignment]
+        try:
+            return import_module(f"poseseg.cli.{verb}").main(words[1:]) or 0
+        except (ValueError, OSError, TrainingError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            return 1

@@ -1,0 +1,50 @@
+"""What the verbs that run a model over photos share."""
+
+import argparse
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from poseseg import load
+
+Item = TypeVar("Item")
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-m", "--model", default="ghrcpn_s", help="zoo name, Hub id, folder or checkpoint")
+    parser.add_argument("--score_threshold", "--score-threshold", type=float, help="the least score of a box")
+    parser.add_argument("--flip_test", "--flip-test", action="store_true", help="top-down: more accurate, half as fast")
+    parser.add_argument("--device", help="default: cuda if there is one, otherwise cpu")
+
+
+def chosen_model(options: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
+    """The model on its device, and the keywords for its `predict`."""
+    import torch
+
+    model = load(options.model).to(options.device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if options.flip_test and "flip_test" not in model.hparams:
+        raise ValueError(f"--flip_test is for top-down pose models, which {options.model} is not.")
+    keywords = {"score_threshold": options.score_threshold, "flip_test": options.flip_test or None}
+    return model, {name: value for name, value in keywords.items() if value is not None}
+
+
+def distinct_names(paths: Sequence[Path]) -> list[Path]:
+    """For each file, a relative path without a suffix that no other has: x/1.jpg and y/1.jpg give x/1 and y/1."""
+    root = Path(os.path.commonpath([path.parent for path in paths]))
+    names, taken = [], set()
+    for path in paths:
+        name = path.relative_to(root).with_suffix("")
+        while str(name).casefold() in taken:
+            name = name.with_name(f"{name.name}_{path.suffix[1:]}")
+        taken.add(str(name).casefold())
+        names.append(name)
+    return names
+
+
+def with_progress(items: Iterator[Item], total: int | None, title: str) -> Iterator[Item]:
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    yield from track(items, title, total, console=console, transient=True, disable=not console.is_terminal)

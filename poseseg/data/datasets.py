@@ -1,0 +1,77 @@
+"""torch Datasets over samples: person crops for training, and whole photos for scoring."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from poseseg.data.albumentation import PointTransform
+from poseseg.data.augmentation import Crop, PoseAugmentation
+from poseseg.data.samples import Sample
+from poseseg.media import read_image
+from poseseg.structures import Instances, Skeleton
+
+
+def generator_for(index: int) -> np.random.Generator:
+    """Drawn from torch's generator, which differs between workers and epochs and repeats under a fixed seed."""
+    return np.random.default_rng([int(torch.randint(2**62, ())), index])
+
+
+def posed(people: Instances, fewest: int = 1, most: int | None = None) -> torch.Tensor:
+    """(N,) who is no crowd and has that many labelled joints."""
+    counts = (people.pose()[1] > 0).sum(1)
+    usable = (counts >= max(1, fewest)) & (True if most is None else counts <= most)
+    return usable if people.ignore is None else usable & ~people.ignore
+
+
+class PersonCrops(Dataset[Crop]):
+    """One augmented crop for each (sample, row) in `people`, with the joints of `skeleton`."""
+
+    def __init__(
+        self,
+        people: Sequence[tuple[Sample, int]],
+        skeleton: Skeleton,
+        size: tuple[int, int],
+        augmentation: PoseAugmentation,
+        transform: PointTransform | None,
+    ) -> None:
+        self.people = people
+        self.skeleton = skeleton
+        self.size = size
+        self.augmentation = augmentation
+        self.transform = transform
+
+    def __len__(self) -> int:
+        return len(self.people)
+
+    def __getitem__(self, index: int) -> Crop:
+        sample, row = self.people[index]
+        person = sample.instances[row].to_skeleton(self.skeleton)
+        joints, scores = (tensor[0].numpy() for tensor in person.pose())
+        # Where the labels do not say, most joints are visible; pasted occluders then supply the hidden ones.
+        visible = scores > 0 if person.visibility is None else person.visibility[0].numpy() > 0.5
+        whole = Crop(read_image(sample.image_path), joints, scores > 0, visible)
+        box = person.boxes[0].numpy()
+        return self.augmentation.apply(whole, box, self.skeleton, self.size, self.transform, generator_for(index))
+
+
+class Photo:
+    """A decoded image with its labels. Not a dataclass, so that Lightning leaves it on the CPU."""
+
+    def __init__(self, index: int, image: np.ndarray, target: Instances) -> None:
+        self.index = index
+        self.image = image
+        self.target = target
+
+
+class Photos(Dataset[Photo]):
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        self.samples = samples
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: int) -> Photo:
+        sample = self.samples[index]
+        return Photo(index, read_image(sample.image_path), sample.instances)

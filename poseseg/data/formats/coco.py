@@ -1,0 +1,138 @@
+"""COCO's JSON, which OCHuman and CrowdPose use too."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from poseseg.data.formats.common import locate_images, numbers, reading
+from poseseg.data.samples import Annotations, Sample, labelled_instances
+from poseseg.errors import DataError, first_few, warn
+from poseseg.ops import enclosing_boxes
+from poseseg.ops.oks import BODY_SHARE_OF_BOX
+from poseseg.structures import Instances, Skeleton
+
+
+class _Object(NamedTuple):
+    box: np.ndarray
+    label: int
+    joints: np.ndarray
+    area: float
+    crowd: bool
+
+
+def recognises(content: Any) -> bool:
+    return isinstance(content, dict) and "images" in content and "categories" in content
+
+
+def read(file: Path, content: dict[str, Any], images: Path | None = None) -> Annotations:
+    with reading(file, "categories"):
+        categories = sorted(content["categories"], key=lambda category: int(category["id"]))
+        class_names = list(dict.fromkeys(str(category["name"]) for category in categories))
+        labels = {int(category["id"]): class_names.index(str(category["name"])) for category in categories}
+        records = list(content.get("annotations") or [])
+        skeleton = _skeleton(file, categories, records)
+    with reading(file, "images"):
+        entries = {str(image["id"]): image for image in content["images"]}
+        if len(entries) < len(content["images"]):
+            ids = Counter(str(image["id"]) for image in content["images"])
+            raise DataError(f"the id {ids.most_common(1)[0][0]} is used twice. Give each image its own.")
+        paths = locate_images(file, [image["file_name"] for image in entries.values()], images)
+
+    objects: dict[str, list[_Object]] = defaultdict(list)
+    empty = []
+    for position, record in enumerate(records):
+        with reading(file, f"annotations[{position}]"):
+            if str(record["image_id"]) not in entries:
+                raise DataError(f"image_id {record['image_id']!r} is not in images. Add the image or drop the label.")
+            parsed = _object(record, labels, len(skeleton or ()))
+        if (parsed.box[2:] > parsed.box[:2]).all():
+            objects[str(record["image_id"])].append(parsed)
+        else:
+            empty.append(position)
+    if empty:
+        warn(f"{file}: skipped {len(empty)} annotations with an empty box, at positions {first_few(empty)}.")
+
+    # Some tools write only 0 and 1, for unlabelled and labelled.
+    knows_hidden = any((item.joints[:, 2] == 2).any() for items in objects.values() for item in items)
+    samples = []
+    for (key, image), path in zip(entries.items(), paths, strict=True):
+        items = objects[key]
+        instances = labelled_instances(
+            np.array([item.box for item in items]),
+            class_names,
+            [item.label for item in items],
+            skeleton,
+            np.reshape([item.joints for item in items], (-1, len(skeleton), 3)) if skeleton else None,
+            knows_hidden,
+            areas=np.array([item.area for item in items]),
+            ignore=np.array([item.crowd for item in items]),
+        )
+        with reading(file, f"image {key}"):
+            height, width = int(image.get("height") or 0), int(image.get("width") or 0)
+        video = next((str(image[name]) for name in ("video_id", "vid_id") if image.get(name) is not None), None)
+        samples.append(Sample(path, instances, (height, width) if height and width else None, image["id"], video))
+    return Annotations(samples, class_names, skeleton, {str(c["name"]): int(c["id"]) for c in categories})
+
+
+def _skeleton(file: Path, categories: list[dict[str, Any]], records: list[Any]) -> Skeleton | None:
+    posed = [category for category in categories if category.get("keypoints")]
+    if not posed:
+        count = next((np.size(record["keypoints"]) // 3 for record in records if record.get("keypoints")), 0)
+        if count:
+            warn(f"{file}: no category names its keypoints, so all {count} are new to every model. Add their names.")
+        return Skeleton([f"joint_{i}" for i in range(count)]) if count else None
+    names, limbs = posed[0]["keypoints"], posed[0].get("skeleton") or []
+    if any(category["keypoints"] != names for category in posed):
+        raise DataError("they name different keypoints, but a model has one skeleton. Use a file for each.")
+    first = 0 if any(0 in limb for limb in limbs) else 1
+    limbs = [[end - first for end in limb] for limb in limbs]
+    if broken := sum(max(limb) >= len(names) for limb in limbs):  # CrowdPose lists COCO's limbs
+        warn(f"{file}: {broken} limbs in skeleton join joints that do not exist, so limbs follow the joints' names.")
+    sigmas, flip = posed[0].get("sigmas"), posed[0].get("flip")
+    return Skeleton(names, limbs if limbs and not broken else None, sigmas, flip)
+
+
+def _object(record: dict[str, Any], labels: dict[int, int], joint_count: int) -> _Object:
+    category = int(record["category_id"])
+    if category not in labels:
+        raise DataError(f"category_id {category} is not in categories. Use one of {list(labels)}.")
+    joints = np.zeros((joint_count, 3))
+    if record.get("keypoints"):
+        joints = numbers(record["keypoints"], "keypoints", joint_count, 3, finite=False)
+        numbers(joints[joints[:, 2] > 0], "labelled keypoints", -1)
+    box = np.zeros(4)
+    if record.get("bbox"):
+        x, y, width, height = numbers(record["bbox"], "bbox", 4)
+        box = np.array([min(x, x + width), min(y, y + height), max(x, x + width), max(y, y + height)])
+    if joint_count and not (box[2:] > box[:2]).all():
+        box = enclosing_boxes(joints[:, :2], joints[:, 2] > 0, margin=0.1)
+    area = float(numbers(record.get("area") or 0, "area"))
+    derived = np.prod(box[2:] - box[:2]) * (BODY_SHARE_OF_BOX if joint_count else 1)
+    return _Object(box, labels[category], joints, area if area > 0 else derived, bool(int(record.get("iscrowd") or 0)))
+
+
+def coco_results(annotations: Annotations, predictions: Sequence[Instances]) -> list[dict[str, Any]]:
+    """One prediction per sample as COCO's results list, under the label file's own image and category ids."""
+    results = []
+    for sample, found in zip(annotations, predictions, strict=True):
+        if found.skeleton and annotations.skeleton:
+            found = found.to_skeleton(annotations.skeleton)
+        names = found.class_names or annotations.class_names
+        for one in found:
+            name = names[0 if one.labels is None else int(one.labels)]
+            if name not in annotations.category_ids:
+                raise DataError(f"The class {name!r} has no COCO id among {annotations.category_ids}.")
+            record: dict[str, Any] = {"image_id": sample.image_id, "category_id": annotations.category_ids[name]}
+            if one.keypoints is None:
+                x1, y1, x2, y2 = one.boxes[0].tolist()
+                record |= {"bbox": [x1, y1, x2 - x1, y2 - y1], "score": float(one.scores)}
+            else:
+                points, scores = one.pose()
+                joints = torch.cat([points, scores[..., None]], 2).flatten().tolist()
+                record |= {"keypoints": joints, "score": float(one.pose_scores)}
+            results.append(record)
+    return results

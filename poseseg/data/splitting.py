@@ -1,0 +1,44 @@
+"""Holding out validation images so that no video lies on both sides."""
+
+import random
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from poseseg.data.samples import Sample
+
+_ROBOFLOW_SUFFIX = re.compile(r"_(jpe?g|png)\.rf\.\w+$", re.IGNORECASE)
+_FRAME_NUMBER = re.compile(r"\d+(?=\D*$)")
+
+
+def hold_out(samples: Sequence[Sample], fraction: float, seed: int) -> tuple[list[Sample], list[Sample]]:
+    """Split into training and validation samples by whole videos.
+
+    A video is what the labels say, or else the files in one folder whose names differ only in their last number.
+    Where that makes a single video, a run of neighbouring frames is held out, and not scattered ones.
+    """
+    if fraction in (0, 1) or len(samples) < 2:
+        return ([], list(samples)) if fraction == 1 else (list(samples), [])
+    wanted, generator = max(1, round(fraction * len(samples))), random.Random(seed)
+    videos: dict[str, list[Sample]] = defaultdict(list)
+    for sample in sorted(samples, key=_natural_order):
+        stem = _FRAME_NUMBER.sub("", _ROBOFLOW_SUFFIX.sub("", sample.image_path.stem))
+        videos[sample.video or str(sample.image_path.parent / stem)].append(sample)
+    groups = list(videos.values())
+    if len(groups) == 1:
+        wanted = min(wanted, len(samples) - 1)
+        start = generator.randrange(len(samples) - wanted + 1)
+        held = groups[0][start : start + wanted]
+    else:
+        generator.shuffle(groups)
+        held = []
+        for group in groups:
+            if len(held) + len(group) / 2 <= wanted and len(held) + len(group) < len(samples):
+                held += group
+        held = held or min(groups, key=len)
+    paths = {sample.image_path for sample in held}
+    return [s for s in samples if s.image_path not in paths], [s for s in samples if s.image_path in paths]
+
+
+def _natural_order(sample: Sample) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(sample.image_path))

@@ -1,0 +1,79 @@
+"""Masks, boxes, skeletons and captions over an image."""
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from poseseg.media import ImageLike, read_image
+from poseseg.structures import Instances
+from poseseg.structures.anatomy import side_and_part
+
+Colour = tuple[int, int, int]
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+SIDE_COLOURS: dict[str, Colour] = {"left": (86, 180, 233), "right": (230, 159, 0), "": (240, 228, 66)}
+_INSTANCE_COLOURS: list[Colour] = [(0, 158, 115), (213, 94, 0), (0, 114, 178), (204, 121, 167), (230, 159, 0)]
+_SUBPIXEL_BITS = 4
+
+
+def draw_instances(instances: Instances, image: ImageLike | None = None, joint_threshold: float = 0.3) -> Image.Image:
+    """Left is blue and right is orange. A hidden joint is a ring, and its limbs are dashed."""
+    source = next((s for s in (image, instances.image, instances.image_path) if s is not None), None)
+    if source is None:
+        raise ValueError("These instances do not know their image. Pass it: plot(image).")
+    canvas = read_image(source)
+    boxes = instances.boxes.float().numpy(force=True)
+    longest = max(canvas.shape[:2])
+    identities = next((ids for ids in (instances.track_ids, instances.labels) if ids is not None), range(len(boxes)))
+    colours = [_INSTANCE_COLOURS[int(identity) % len(_INSTANCE_COLOURS)] for identity in identities]
+
+    for i, (box, colour) in enumerate(zip(boxes, colours, strict=True)):
+        if instances.masks is not None:
+            mask = instances.masks[i].numpy(force=True)
+            canvas[mask] = canvas[mask] // 2 + np.array(colour, np.uint8) // 2
+        cv2.rectangle(canvas, _fixed(box[:2]), _fixed(box[2:]), colour, 1 + longest // 600, cv2.LINE_AA, _SUBPIXEL_BITS)
+    if instances.keypoints is not None:
+        for person, box in zip(instances, boxes, strict=True):
+            _draw_pose(canvas, person, joint_threshold, width=max(1, round(min(max(box[2:] - box[:2]), longest) / 150)))
+
+    picture = Image.fromarray(canvas)
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(max(10, longest // 55))
+    for instance, box, colour in zip(instances, boxes, colours, strict=True):
+        if caption := _caption(instance):
+            corner = (max(0.0, float(box[0])) + 2, max(0.0, float(box[1])))
+            pen.text(corner, caption, "white", font, stroke_width=1 + longest // 900, stroke_fill=colour)
+    return picture
+
+
+def _fixed(point: np.ndarray) -> list[int]:
+    return (point.clip(-1e5, 1e5) * (1 << _SUBPIXEL_BITS)).round().astype(int).tolist()
+
+
+def _draw_pose(canvas: np.ndarray, person: Instances, joint_threshold: float, width: int) -> None:
+    points, scores = (tensor[0].float().numpy(force=True) for tensor in person.pose())
+    shown = (scores >= joint_threshold) & np.isfinite(points).all(1)
+    hidden = np.zeros_like(shown) if person.visibility is None else (person.visibility[0] < 0.5).numpy(force=True)
+    sides = [side_and_part(name)[0] for name in person.skeleton.joints] if person.skeleton else [""] * len(points)
+
+    for a, b in person.skeleton.limbs if person.skeleton else ():
+        if shown[a] and shown[b]:
+            dashes = 1 + int(min(np.hypot(*(points[a] - points[b])) / (8 * width), 50)) if hidden[a] | hidden[b] else 0
+            stops = np.linspace(points[a], points[b], 2 * dashes + 2)
+            colour = SIDE_COLOURS[sides[a] if sides[a] == sides[b] else ""]
+            for start, end in zip(stops[::2], stops[1::2], strict=True):
+                cv2.line(canvas, _fixed(start), _fixed(end), colour, width, cv2.LINE_AA, _SUBPIXEL_BITS)
+    for joint in np.flatnonzero(shown):
+        radius, thickness = (2 * width + 2, (width + 1) // 2) if hidden[joint] else (width + 1 + width // 2, cv2.FILLED)
+        centre, colour = _fixed(points[joint]), SIDE_COLOURS[sides[joint]]
+        cv2.circle(canvas, centre, radius << _SUBPIXEL_BITS, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def _caption(instance: Instances) -> str:
+    words = []
+    if instance.track_ids is not None:
+        words.append(f"#{int(instance.track_ids)}")
+    if instance.labels is not None and instance.class_names and len(instance.class_names) > 1:
+        words.append(instance.class_names[int(instance.labels)])
+    if instance.scores < 1:
+        words.append(f"{float(instance.scores):.2f}")
+    return " ".join(words)

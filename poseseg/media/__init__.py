@@ -1,0 +1,16 @@
+"""Finding, reading and writing images."""
+
+from poseseg.media.images import ChannelOrder, ImageLike, image_size, read_image, save_image
+from poseseg.media.search import IMAGE_SUFFIXES, files_under, find_images, names_many
+
+__all__ = [
+    "IMAGE_SUFFIXES",
+    "ChannelOrder",
+    "ImageLike",
+    "files_under",
+    "find_images",
+    "image_size",
+    "names_many",
+    "read_image",
+    "save_image",
+]

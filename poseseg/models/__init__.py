@@ -1,0 +1,1 @@
+"""One folder per paper: its network, its presets and its public class."""

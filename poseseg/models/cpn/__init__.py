@@ -1,0 +1,3 @@
+from poseseg.models.cpn.model import CPN
+
+__all__ = ["CPN"]

@@ -1,0 +1,3 @@
+from poseseg.models.ghrcpn.model import GHRCPN
+
+__all__ = ["GHRCPN"]

@@ -1,0 +1,3 @@
+from poseseg.models.hrnet.model import HRNetPose
+
+__all__ = ["HRNetPose"]

@@ -1,0 +1,3 @@
+from poseseg.models.simple_baseline.model import SimpleBaseline
+
+__all__ = ["SimpleBaseline"]

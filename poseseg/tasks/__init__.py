@@ -1,0 +1,1 @@
+"""One LightningModule base per task: its steps, optimiser, scores and `predict`."""

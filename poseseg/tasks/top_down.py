@@ -1,0 +1,259 @@
+"""Top-down pose: a detector finds the people, and a network gives heat maps for a crop of each."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from poseseg.codecs import CODECS, Geometry
+from poseseg.data import PoseDataModule
+from poseseg.errors import DataError, TrainingError
+from poseseg.losses import heatmap_loss, visibility_loss
+from poseseg.networks.heatmap_heads import HeatmapNetwork, PoseMaps
+from poseseg.ops import box_areas, invert, suppress_poses, transform_points, warp
+from poseseg.ops.oks import BODY_SHARE_OF_BOX
+from poseseg.structures import Instances, Skeleton, SkeletonLike
+from poseseg.tasks.image_model import ImageModel, Report
+from poseseg.tasks.pose_report import TopDownReport
+from poseseg.tasks.prediction import Predictor
+from poseseg.tasks.stored_model import carry_rows, changes
+from poseseg.zoo import load
+
+# Loose, so that overlapping people both get a pose, and OKS can decide whether they are one.
+_BOX_IOU_THRESHOLD = 0.8
+# Heat-map errors are about a thousandth of a cross-entropy.
+_VISIBILITY_WEIGHT = 1e-3
+_EMPTY_BATCH_LIMIT = 20
+
+
+class TopDownPose(ImageModel):
+    """Base of the heat-map models. A subclass lists its `presets` and implements `build_network`.
+
+    Args:
+        preset: A name in `presets`. Default: the paper's model.
+        skeleton: The joints to predict: a `Skeleton`, a list of names, or "coco", "mpii" or "lsp".
+        input_size: The crop's (height, width).
+        detector: What finds the people: anything that `poseseg.load` opens. With None, `predict` needs boxes.
+        visibility: Also predict whether each joint is hidden.
+        flip_test: Average with the mirrored crop's maps: more accurate, at twice the time.
+        geometry: "reference" only for checkpoints from the official HRNet code or mmpose.
+        mean: Of RGB in 0..1, for normalisation.
+        std: Likewise.
+        hard_joints: Train on this many of each person's worst joints; 0 for all. Default: 8 with a CPN head.
+    """
+
+    datamodule_class = PoseDataModule
+    headline_scores = ("AP", "PCK", "PCKh")
+    identity = ("preset", "skeleton", "geometry")
+    fine_tuning: ClassVar[dict[str, Any]] = ImageModel.fine_tuning | {"hard_joints": None}
+    size_multiple: ClassVar[int] = 32
+    network: HeatmapNetwork
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        preset: str | None = None,
+        skeleton: SkeletonLike = "coco",
+        input_size: Sequence[int] = (256, 192),
+        detector: str | None = "yolov5t_swin",
+        visibility: bool = True,
+        flip_test: bool = False,
+        geometry: Geometry = "unbiased",
+        mean: Sequence[float] = (0.485, 0.456, 0.406),
+        std: Sequence[float] = (0.229, 0.224, 0.225),
+        hard_joints: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(preset, **kwargs)
+        height, width = self.input_size = (int(input_size[0]), int(input_size[1]))
+        if height % self.size_multiple or width % self.size_multiple or min(height, width) <= 0:
+            nearest = tuple(max(1, round(side / self.size_multiple)) * self.size_multiple for side in self.input_size)
+            raise ValueError(f"input_size must be multiples of {self.size_multiple}, such as {nearest}.")
+        if geometry not in CODECS:
+            raise ValueError(f"geometry must be one of {list(CODECS)}, not {geometry!r}.")
+        self.skeleton = Skeleton.of(skeleton)
+        self.codec = CODECS[geometry](self.input_size)
+        self.save_hyperparameters(
+            {
+                "skeleton": self.skeleton.to_dict(),
+                "input_size": [height, width],
+                "detector": None if detector is None else str(detector),
+                "visibility": visibility,
+                "flip_test": flip_test,
+                "geometry": geometry,
+                "mean": list(mean),
+                "std": list(std),
+                "hard_joints": hard_joints,
+            }
+        )
+        self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(std).view(3, 1, 1), persistent=False)
+        self.network = self.build_network(len(self.skeleton), visibility).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._detectors: dict[str, Any] = {}  # in a dict, to stay out of the parameters and the checkpoints
+        self._empty_batches = 0
+
+    def build_network(self, joints: int, visibility: bool) -> HeatmapNetwork:
+        """The untrained network of `self.presets[self.preset]`."""
+        raise NotImplementedError
+
+    @property
+    def detector(self) -> Any:
+        """The person detector, which is loaded when first needed."""
+        source = self.hparams["detector"]
+        if source is None:
+            raise ValueError("This model has no detector. Pass boxes= or detector= to predict.")
+        if source not in self._detectors:
+            with torch.inference_mode(False), torch.random.fork_rng([]):
+                self._detectors = {source: load(source)}
+        detector = self._detectors[source]
+        return detector if detector.device == self.device else detector.to(self.device)
+
+    def maps(self, crops: Tensor) -> PoseMaps:
+        """RGB in 0..1 (B, 3, H, W) to everything that the network outputs."""
+        return self.network((crops - self.mean) / self.std)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        """RGB in 0..1 (B, 3, H, W) to heat maps (B, K, H/4, W/4)."""
+        return self.maps(crops).heatmaps
+
+    def estimate(self, crops: Tensor, flip_test: bool = False) -> tuple[Tensor, Tensor, Tensor | None]:
+        """RGB in 0..1 (B, 3, H, W) to joints in crop pixels (B, K, 2), their scores and their visibility (B, K)."""
+        heatmaps, visibility, _ = self.maps(crops)
+        if flip_test:
+            if self.skeleton.flip is None:
+                raise ValueError(f"The flip test needs left and right, which {self.skeleton} does not pair.")
+            mirrored = self.maps(crops.flip(3))
+            heatmaps = (heatmaps + self.codec.mirror_back(mirrored.heatmaps, self.skeleton.flip)) / 2
+            if visibility is not None and mirrored.visibility is not None:
+                visibility = (visibility + self.codec.mirror_back(mirrored.visibility, self.skeleton.flip)) / 2
+        return self.codec.decode(heatmaps, visibility)
+
+    def predict_batch(  # type: ignore[override]
+        self,
+        images: list[np.ndarray],
+        boxes: Sequence[Any] | None = None,
+        score_threshold: float = 0.3,
+        oks_threshold: float = 0.5,
+        flip_test: bool | None = None,
+        detector: Predictor | None = None,
+    ) -> list[Instances]:
+        """Poses in uint8 RGB images (H, W, 3). Given boxes are all answered, in their order.
+
+        Args:
+            score_threshold: The least detector score that counts as a person.
+            oks_threshold: Detected poses more alike than this are one person.
+            flip_test: Overrides the model's setting.
+            detector: A model to use instead of this one's own.
+        """
+        flip_test = self.hparams["flip_test"] if flip_test is None else flip_test
+        if boxes is not None:
+            return self._add_poses(images, [_given_people(given) for given in boxes], flip_test)
+        options = {"score_threshold": score_threshold, "iou_threshold": _BOX_IOU_THRESHOLD}
+        found = [_people_among(objects) for objects in (detector or self.detector).predict_batch(images, **options)]
+        return [distinct_poses(people, oks_threshold) for people in self._add_poses(images, found, flip_test)]
+
+    def nothing(self) -> Instances:
+        per_joint = torch.zeros(0, len(self.skeleton))
+        return _given_people([]).with_fields(
+            keypoints=torch.zeros(*per_joint.shape, 2),
+            keypoint_scores=per_joint,
+            visibility=per_joint if self.hparams["visibility"] else None,
+            skeleton=self.skeleton,
+        )
+
+    def _add_poses(self, images: list[np.ndarray], found: list[Instances], flip_test: bool) -> list[Instances]:
+        """People from all the images share batches, which on a CPU are small enough to stay in its cache."""
+        views = (
+            (image, self.codec.crop_matrix(box))
+            for image, people in zip(images, found, strict=True)
+            for box in people.boxes.numpy()
+        )
+        parts = [self.nothing().tensors()]
+        with self.predicting():
+            while batch := list(islice(views, 8 if self.device.type == "cpu" else 64)):
+                crops = np.stack([warp(image, matrix, self.input_size) for image, matrix in batch])
+                joints, scores, visibility = self.estimate(self.to_input(crops), flip_test)
+                placed = [transform_points(p, invert(m)) for p, (_, m) in zip(joints.cpu().numpy(), batch, strict=True)]
+                parts.append({"keypoints": torch.from_numpy(np.stack(placed)).float(), "keypoint_scores": scores.cpu()})
+                if visibility is not None:
+                    parts[-1]["visibility"] = visibility.cpu()
+        counts = [len(people) for people in found]
+        names = [name for name in parts[0] if name not in ("boxes", "scores")]
+        fields = {name: torch.cat([part[name] for part in parts]).split(counts) for name in names}
+        return [
+            people.with_fields(skeleton=self.skeleton, **{name: rows[i] for name, rows in fields.items()})
+            for i, people in enumerate(found)
+        ]
+
+    def loss(self, batch: Sequence[Tensor]) -> Tensor:
+        crops, joints, labelled, visible = batch
+        targets, weights = self.codec.encode(joints, labelled)
+        self._stop_if_nothing_to_learn(weights)
+        return self.maps_loss(self.maps(self.to_input(crops)), targets, weights, visible)
+
+    def maps_loss(self, maps: PoseMaps, targets: Tensor, weights: Tensor, visible: Tensor) -> Tensor:
+        hard_joints = self.hparams["hard_joints"]
+        if hard_joints is None:
+            hard_joints = 8 if maps.coarse else 0
+        loss = heatmap_loss(maps.heatmaps, targets, weights, hard_joints)
+        for coarse in maps.coarse:
+            loss = loss + heatmap_loss(coarse, targets, weights)
+        if maps.visibility is not None:
+            loss = loss + _VISIBILITY_WEIGHT * visibility_loss(maps.visibility, targets, visible)
+        return loss
+
+    def _stop_if_nothing_to_learn(self, weights: Tensor) -> None:
+        self._empty_batches = 0 if weights.any() else self._empty_batches + 1
+        if self._trainer and self._empty_batches >= min(_EMPTY_BATCH_LIMIT, max(3, self.trainer.num_training_batches)):
+            raise TrainingError(
+                "Every heat-map target is zero: no labelled joint lies in its person's box. "
+                "The likely cause is joints and boxes in different units, such as 0..1 and pixels."
+            )
+
+    def new_report(self, data: Any, thorough: bool) -> Report:
+        return TopDownReport(self, data, thorough)
+
+    def adapt(self, state: dict[str, Tensor], arguments: Mapping[str, Any]) -> tuple[dict[str, Tensor], list[str]]:
+        old = Skeleton.of(arguments.get("skeleton", self.skeleton))
+        sources = old.find(self.skeleton.joints)
+        news = changes("joints", old.joints, self.skeleton.joints, sources)
+        own = self.network.state_dict()
+        layers = tuple(f"head.{name}." for name in self.network.head.joint_layers)
+        for key, tensor in state.items():
+            if key.startswith(layers) and key in own and tensor.shape == (len(old), *own[key].shape[1:]):
+                state[key] = carry_rows(own[key], tensor, sources)
+        if arguments.get("visibility", True) != self.hparams["visibility"]:
+            state = {key: tensor for key, tensor in state.items() if not key.startswith("head.visibility.")}
+            state |= {key: tensor for key, tensor in own.items() if key.startswith("head.visibility.")}
+            news.append(f"{'new, untrained' if self.hparams['visibility'] else 'skipped'} output: visibility")
+        return state, news
+
+
+def distinct_poses(people: Instances, oks_threshold: float) -> Instances:
+    """Drop the poses that repeat a better one. The rest come in order of box score."""
+    assert people.skeleton is not None
+    areas = BODY_SHARE_OF_BOX * box_areas(people.boxes)
+    kept = suppress_poses(*people.pose(), people.pose_scores, areas, people.skeleton.sigmas, oks_threshold)
+    return people[kept.sort().values]
+
+
+def _given_people(boxes: Any) -> Instances:
+    rows = torch.as_tensor(boxes if isinstance(boxes, Tensor) else np.array(boxes, dtype=float)).detach().cpu().float()
+    if rows.numel() and (rows.ndim > 2 or rows.shape[-1:] != (4,)):
+        raise DataError(f"boxes must have the shape (N, 4), not {tuple(rows.shape)}.")
+    rows = rows.reshape(-1, 4).clone()
+    if (bad := ~(rows.isfinite().all(1) & (rows[:, 2:] >= rows[:, :2]).all(1))).any():
+        raise DataError(f"The box {rows[bad][0].tolist()} is not x1, y1, x2, y2. Is it x, y, width, height?")
+    return Instances(boxes=rows, scores=torch.ones(len(rows)))
+
+
+def _people_among(objects: Instances) -> Instances:
+    """The class "person" if the detector has it; otherwise it was trained on the very things to pose."""
+    names = [name.lower() for name in objects.class_names or ()]
+    if "person" in names and objects.labels is not None:
+        objects = objects[objects.labels == names.index("person")]
+    return Instances(boxes=objects.boxes, scores=objects.scores)
