@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 from poseseg.zoo.registry import MODEL_MODULES
 
 if TYPE_CHECKING:
+    from poseseg.data import DetectionDataModule as DetectionDataModule
     from poseseg.data import PoseDataModule as PoseDataModule
     from poseseg.models.cpn import CPN as CPN
     from poseseg.models.ghrcpn import GHRCPN as GHRCPN
     from poseseg.models.hrnet import HRNetPose as HRNetPose
     from poseseg.models.simple_baseline import SimpleBaseline as SimpleBaseline
+    from poseseg.models.yolo_pose import YOLOPose as YOLOPose
     from poseseg.models.yolov5_swin import YOLOv5Swin as YOLOv5Swin
     from poseseg.structures import Instances as Instances
     from poseseg.structures import Skeleton as Skeleton
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = MODEL_MODULES | {
+    "DetectionDataModule": "poseseg.data",
     "Instances": "poseseg.structures",
     "PoseDataModule": "poseseg.data",
     "Skeleton": "poseseg.structures",

@@ -16,6 +16,10 @@ class TrainingError(RuntimeError):
     """Training cannot learn anything, or has diverged."""
 
 
+class MissingExtraError(ImportError):
+    """An optional dependency is not installed."""
+
+
 class PosesegWarning(UserWarning):
     """Something was skipped, repaired or switched off."""
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from poseseg import __version__
-from poseseg.errors import PosesegWarning, TrainingError
+from poseseg.errors import MissingExtraError, PosesegWarning, TrainingError
 
 VERBS = {
     "demo": "draw poses on a bundled photo",
@@ -16,6 +16,8 @@ VERBS = {
     "predict": "run a model on a file, a folder or a glob pattern",
     "fit": "train or fine-tune a model",
     "validate": "score a model on labelled photos",
+    "inspect": "report what a data set holds and what is wrong with it",
+    "label": "pre-label photos or video frames for correction in Labelme",
     "publish": "upload weights to the Hugging Face Hub",
 }
 
@@ -46,6 +48,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.showwarning = display  # type: ignore[assignment]
         try:
             return import_module(f"poseseg.cli.{verb}").main(words[1:]) or 0
-        except (ValueError, OSError, TrainingError) as error:
+        except (ValueError, OSError, TrainingError, MissingExtraError) as error:
             print(f"error: {error}", file=sys.stderr)
             return 1

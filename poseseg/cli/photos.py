@@ -1,9 +1,7 @@
 """What the verbs that run a model over photos share."""
 
 import argparse
-import os
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from poseseg import load
@@ -27,19 +25,6 @@ def chosen_model(options: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
         raise ValueError(f"--flip_test is for top-down pose models, which {options.model} is not.")
     keywords = {"score_threshold": options.score_threshold, "flip_test": options.flip_test or None}
     return model, {name: value for name, value in keywords.items() if value is not None}
-
-
-def distinct_names(paths: Sequence[Path]) -> list[Path]:
-    """For each file, a relative path without a suffix that no other has: x/1.jpg and y/1.jpg give x/1 and y/1."""
-    root = Path(os.path.commonpath([path.parent for path in paths]))
-    names, taken = [], set()
-    for path in paths:
-        name = path.relative_to(root).with_suffix("")
-        while str(name).casefold() in taken:
-            name = name.with_name(f"{name.name}_{path.suffix[1:]}")
-        taken.add(str(name).casefold())
-        names.append(name)
-    return names
 
 
 def with_progress(items: Iterator[Item], total: int | None, title: str) -> Iterator[Item]:

@@ -20,6 +20,10 @@ def main(arguments: list[str]) -> None:
     for table in (_conditions(scores), _occlusion(scores), _breakdown(scores, cli.datamodule), _body_parts(scores)):
         if table.rows:
             rich.print(table)
+    for prefix in ("", "boxes/"):
+        if f"{prefix}recall" in scores:
+            precision, recall = _cells(scores, f"{prefix}precision", f"{prefix}recall")
+            print(f"Boxes at IoU 0.5 and the best F1: precision {precision}, recall {recall}.")
     if cli.config["output"]:
         write_json(cli.config["output"], scores, indent=1)
 

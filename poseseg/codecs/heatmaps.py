@@ -12,7 +12,7 @@ from torch import Tensor
 from poseseg.ops import crop_matrix
 
 STRIDE = 4
-Geometry = Literal["unbiased", "reference"]
+Geometry = Literal["unbiased", "reference", "udp"]
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,24 @@ class HeatmapCodec:
         scores = heatmaps.float().amax((2, 3)).clamp(0, 1)
         if visibility is not None:
             visibility = _at(visibility.float(), cells.round().long()).sigmoid()
-        return cells * STRIDE + self.first_cell, scores, visibility
+        return self.to_pixels(cells), scores, visibility
 
     def mirror_back(self, maps: Tensor, flip: Sequence[int]) -> Tensor:
         """The maps (B, K, H/4, W/4) of a mirrored crop, as maps of the crop itself."""
         return maps.flip(3)[:, list(flip)]
 
+    def to_pixels(self, cells: Tensor) -> Tensor:
+        """Positions (..., 2) on the maps, as crop pixels."""
+        return cells * self._step(cells) + self.first_cell
+
+    def to_cells(self, pixels: Tensor) -> Tensor:
+        return (pixels - self.first_cell) / self._step(pixels)
+
+    def _step(self, like: Tensor) -> Tensor | float:
+        return STRIDE
+
     def _centres(self, joints: Tensor) -> Tensor:
-        return (joints - self.first_cell) / STRIDE
+        return self.to_cells(joints)
 
     def _profile(self, distances: Tensor) -> Tensor:
         return torch.exp(-distances.square() / (2 * self.sigma**2))
@@ -103,7 +113,21 @@ class ReferenceCodec(HeatmapCodec):
         return best + 0.25 * (after - before).sign() * inside
 
 
-CODECS: dict[str, type[HeatmapCodec]] = {"unbiased": HeatmapCodec, "reference": ReferenceCodec}
+class CornerAlignedCodec(HeatmapCodec):
+    """UDP (Huang et al. 2020), which ViTPose uses: the corner cells lie on the crop's corner pixels."""
+
+    first_cell = 0.0
+
+    def _step(self, like: Tensor) -> Tensor:
+        size = like.new_tensor(self.input_size[::-1])
+        return (size - 1) / (size / STRIDE - 1)
+
+
+CODECS: dict[str, type[HeatmapCodec]] = {
+    "unbiased": HeatmapCodec,
+    "reference": ReferenceCodec,
+    "udp": CornerAlignedCodec,
+}
 
 
 def _blur_matrix(length: int, like: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ def paste_occluder(image: np.ndarray, centre: np.ndarray, size: float, generator
     shape = cv2.RotatedRect(centre.tolist(), axes.tolist(), generator.uniform(0, 180))
     mask = np.zeros(image.shape[:2], np.uint8)
     if generator.random() < 0.5:
-        cv2.ellipse(mask, shape, (1,), cv2.FILLED)
+        cv2.ellipse(mask, (shape.center, shape.size, shape.angle), (1,), cv2.FILLED)
     else:
         cv2.fillConvexPoly(mask, np.round(shape.points()).astype(np.int32), (1,))
     shift = (generator.uniform(0.2, 0.8, 2) * mask.shape).astype(int)

@@ -1,6 +1,7 @@
 """torch Datasets over samples: person crops for training, and whole photos for scoring."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from poseseg.data.albumentation import PointTransform
 from poseseg.data.augmentation import Crop, PoseAugmentation
 from poseseg.data.samples import Sample
 from poseseg.media import read_image
+from poseseg.ops import letterbox
 from poseseg.structures import Instances, Skeleton
 
 
@@ -21,8 +23,28 @@ def generator_for(index: int) -> np.random.Generator:
 def posed(people: Instances, fewest: int = 1, most: int | None = None) -> torch.Tensor:
     """(N,) who is no crowd and has that many labelled joints."""
     counts = (people.pose()[1] > 0).sum(1)
-    usable = (counts >= max(1, fewest)) & (True if most is None else counts <= most)
+    usable = (counts >= fewest) & (True if most is None else counts <= most)
     return usable if people.ignore is None else usable & ~people.ignore
+
+
+class ImageCache:
+    """Decoded images, shrunk to at most a long side. The first to be read are kept, until the memory is spent."""
+
+    def __init__(self, long_side: int, room_in_bytes: float) -> None:
+        self.long_side = long_side
+        self.room = room_in_bytes
+        self.kept: dict[Path, tuple[np.ndarray, np.ndarray]] = {}
+
+    def __getitem__(self, path: Path) -> tuple[np.ndarray, np.ndarray]:
+        """The image (H, W, 3), which must not be changed, and its x and y scales."""
+        if path in self.kept:
+            return self.kept[path]
+        whole = read_image(path)
+        image, scales = letterbox(whole, min(self.long_side, max(whole.shape[:2])), 1)
+        entry = image, np.array(scales)
+        if image.nbytes <= self.room:
+            self.kept[path], self.room = entry, self.room - image.nbytes
+        return entry
 
 
 class PersonCrops(Dataset[Crop]):
@@ -51,7 +73,8 @@ class PersonCrops(Dataset[Crop]):
         joints, scores = (tensor[0].numpy() for tensor in person.pose())
         # Where the labels do not say, most joints are visible; pasted occluders then supply the hidden ones.
         visible = scores > 0 if person.visibility is None else person.visibility[0].numpy() > 0.5
-        whole = Crop(read_image(sample.image_path), joints, scores > 0, visible)
+        image = read_image(sample.image_path)
+        whole = Crop(image, joints, scores > 0, visible, image)
         box = person.boxes[0].numpy()
         return self.augmentation.apply(whole, box, self.skeleton, self.size, self.transform, generator_for(index))
 

@@ -12,10 +12,11 @@ from lightning.pytorch.utilities import rank_zero_info
 from torch.utils.data import DataLoader, Dataset
 
 from poseseg.data.datasets import Photos
-from poseseg.data.reading import read_annotations
+from poseseg.data.reading import Format, read_annotations
 from poseseg.data.samples import Annotations, merge
 from poseseg.data.splitting import hold_out
 from poseseg.errors import DataError, first_few, warn
+from poseseg.structures import Skeleton, SkeletonLike
 
 _PHOTOS_PER_BATCH = 8
 
@@ -24,10 +25,15 @@ class ImageDataModule(L.LightningDataModule):
     """Labelled images in any supported format.
 
     Args:
-        path: A folder or a label file.
+        path: A folder, a label file or a data.yaml.
         val_path: Validation labels, in place of any under `path`.
-        images: The folder of the images, if it is not beside the labels.
+        images: The folder of the images, if it is not found.
+        format: Which to read where a folder holds labels in several.
+        skeleton: Names the joints of YOLO rows, and is what Labelme points must be called.
+        classes: Keep only these classes, in this order.
+        transform: An `albumentations.Compose` for training. Its flips swap left and right.
         batch_size: Per process.
+        cache_gb: Keep decoded training photos in up to this much memory.
         num_workers: Loader processes. Default: the spare cores, up to 8, where processes are forked; otherwise 0.
         val_fraction: The share to hold out, by whole videos, when the labels have no validation split.
         seed: Of that split.
@@ -40,7 +46,12 @@ class ImageDataModule(L.LightningDataModule):
         path: str | Path,
         val_path: str | Path | None = None,
         images: str | Path | None = None,
+        format: Format | None = None,
+        skeleton: SkeletonLike | None = None,
+        classes: list[str] | None = None,
+        transform: Any = None,
         batch_size: int = 16,
+        cache_gb: float = 2.0,
         num_workers: int | None = None,
         val_fraction: float = 0.2,
         seed: int = 0,
@@ -51,12 +62,16 @@ class ImageDataModule(L.LightningDataModule):
         self.path = Path(path)
         self.batch_size = batch_size
         self.num_workers = _spare_cores() if num_workers is None else num_workers
+        self.transform = transform
+        self.cache_bytes = cache_gb * 1e9 / max(1, self.num_workers)
 
-        found = read_annotations(path, images, self.preferred_files)
+        found = read_annotations(path, images, format, skeleton, prefer=self.preferred_files)
         if val_path is not None:
-            given = read_annotations(val_path, images, self.preferred_files)
+            given = read_annotations(val_path, images, format, skeleton, prefer=self.preferred_files)
             others = replace(found, samples=[sample for sample in found if sample.split != "val"])
             found = merge([others, (given.subset("val") or given).as_split("val")])
+        if classes is not None:
+            found = found.only(classes)
         self.skeleton, self.class_names = found.skeleton, found.class_names
         self.test_set = found.subset("test")
         self.train_set, self.val_set = self._split(found, val_fraction, seed)
@@ -89,6 +104,20 @@ class ImageDataModule(L.LightningDataModule):
                 problems.append(f"\n{error}")
         if problems:
             raise DataError(f"{len(problems)} images of {self.path} cannot be used: {first_few(problems, 3)}")
+
+    def checked_skeleton(self, skeleton: Skeleton, flip_probability: float) -> Skeleton:
+        """A model's skeleton, once it is known to have every joint that is labelled."""
+        if self.skeleton is None:
+            raise DataError(f"{self.path} labels no keypoints, so it cannot train a pose model.")
+        matches = zip(self.skeleton.joints, skeleton.find(self.skeleton.joints), strict=True)
+        if unknown := [name for name, index in matches if index is None]:
+            raise DataError(
+                f"{self.path} labels joints that the model lacks: {first_few(unknown)}. "
+                "Build the model with skeleton=data.skeleton."
+            )
+        if skeleton.flip is None and flip_probability:
+            warn(f"Mirroring is off: the names in {skeleton} do not pair left with right. Skeleton(flip=...) can.")
+        return skeleton
 
     def training_loader(self, dataset: Dataset[Any], size: int, **options: Any) -> DataLoader[Any]:
         processes = self.trainer.world_size if self.trainer else 1

@@ -8,22 +8,28 @@ from torch.utils.data import DataLoader
 from poseseg.data.albumentation import PointTransform, light_and_blur
 from poseseg.data.augmentation import PoseAugmentation
 from poseseg.data.datasets import PersonCrops, posed
-from poseseg.data.module import ImageDataModule
-from poseseg.errors import DataError, first_few, warn
+from poseseg.data.detection import DetectionDataModule
+from poseseg.data.samples import Sample, conform
+from poseseg.errors import DataError, warn
+from poseseg.files import sha256
+from poseseg.media import find_images
 from poseseg.structures import Skeleton
 
+_SURE_PERSON = 0.5
 
-class PoseDataModule(ImageDataModule):
+
+class PoseDataModule(DetectionDataModule):
     """People and their joints. The format and the skeleton are read from the files.
 
     Args:
-        path: A folder or a label file.
-        min_joints: Train only on people with at least this many labelled joints.
+        path: A folder, a label file or a data.yaml.
+        min_joints: Train a top-down model only on people with at least this many labelled joints.
         max_joints: And at most this many.
-        augmentation: How to vary the crops.
-        transform: An `albumentations.Compose` in place of the default changes of light. Its flips swap left and right.
+        augmentation: How to vary a top-down model's crops. A `transform` replaces its changes of light.
+        unlabelled: A folder or pattern of more photos, for a model with a teacher. Its detector finds the people.
     """
 
+    preferred_files = "keypoints"
     skeleton: Skeleton
 
     def __init__(
@@ -32,7 +38,7 @@ class PoseDataModule(ImageDataModule):
         min_joints: int = 1,
         max_joints: int | None = None,
         augmentation: PoseAugmentation | None = None,
-        transform: Any = None,
+        unlabelled: str | Path | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(path, **kwargs)
@@ -40,26 +46,23 @@ class PoseDataModule(ImageDataModule):
             raise DataError(f"{path} labels no keypoints, so it cannot train or score a pose model.")
         self.joint_range = (min_joints, max_joints)
         self.augmentation = augmentation or PoseAugmentation()
-        self.transform = transform
+        self.unlabelled = [] if unlabelled is None else find_images(unlabelled)
 
     def train_dataloader(self) -> DataLoader[Any]:
-        """Crops in the size and with the joint order of the model that is being trained."""
+        """Crops in the size and with the joint order of the model that is being trained; or mosaics."""
         model = self.trainer.lightning_module if self.trainer else None
+        has_teacher = getattr(model, "lesson", None) is not None
+        if self.unlabelled and not has_teacher:
+            raise DataError("Only a teacher can make use of unlabelled photos. Build a top-down model with teacher=.")
+        if hasattr(model, "image_size"):
+            return super().train_dataloader()
         skeleton, size = getattr(model, "skeleton", self.skeleton), getattr(model, "input_size", (256, 192))
-        matches = zip(self.skeleton.joints, skeleton.find(self.skeleton.joints), strict=True)
-        if unknown := [name for name, index in matches if index is None]:
-            raise DataError(
-                f"{self.path} labels joints that the model lacks: {first_few(unknown)}. "
-                "Build the model with skeleton=data.skeleton."
-            )
-        if skeleton.flip is None and self.augmentation.flip_probability:
-            warn(f"Mirroring is off: the names in {skeleton} do not pair left with right. Skeleton(flip=...) can.")
-
-        people = [
-            (sample, int(row))
-            for sample in self.train_set
-            for row in posed(sample.instances, *self.joint_range).nonzero()
-        ]
+        self.checked_skeleton(skeleton, self.augmentation.flip_probability)
+        fewest, most = self.joint_range
+        # A teacher can pose those who have only a box.
+        fewest = 0 if has_teacher and fewest <= 1 else max(1, fewest)
+        samples = [*self.train_set, *(self._unlabelled_samples(model) if self.unlabelled else ())]
+        people = [(sample, int(row)) for sample in samples for row in posed(sample.instances, fewest, most).nonzero()]
         if not people:
             raise DataError(
                 f"{self.path}: no training person has (min_joints, max_joints) = {self.joint_range} joints."
@@ -67,3 +70,18 @@ class PoseDataModule(ImageDataModule):
         compose = self.transform or (light_and_blur() if self.augmentation.light_and_blur else None)
         crops = PersonCrops(people, skeleton, size, self.augmentation, PointTransform(compose) if compose else None)
         return self.training_loader(crops, len(crops))
+
+    def _unlabelled_samples(self, model: Any) -> list[Sample]:
+        """The detector's people, in the photos that are no copies of labelled ones."""
+        assert self.trainer is not None
+        labelled = {sha256(sample.image_path) for sample in (*self.train_set, *self.val_set, *self.test_set)}
+        paths = [path for path in self.unlabelled if sha256(path) not in labelled]
+        if len(paths) < len(self.unlabelled):
+            warn(f"Left out {len(self.unlabelled) - len(paths)} unlabelled photos that are among the labelled ones.")
+        samples = []
+        if self.trainer.is_global_zero:  # every process must get the very same list
+            for path, found in zip(
+                paths, model.detector.predict_each(paths, score_threshold=_SURE_PERSON), strict=True
+            ):
+                samples.append(Sample(path, conform(found.people(), self.class_names, self.skeleton)))
+        return self.trainer.strategy.broadcast(samples)

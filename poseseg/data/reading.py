@@ -1,60 +1,177 @@
 """From a folder or a file to `Annotations`, whatever the format."""
 
-from collections import defaultdict
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Literal, get_args
 
-from poseseg.data.formats import coco, doh50k, lsp, mpii
-from poseseg.data.formats.common import split_in
+from poseseg.data.formats import coco, doh50k, labelme, lsp, mpii, voc, yolo
+from poseseg.data.formats.common import Options, split_in
+from poseseg.data.formats.pages import Page, assemble, unlabelled_neighbours
 from poseseg.data.samples import Annotations, Split, merge
 from poseseg.errors import DataError, first_few, warn
 from poseseg.files import PathLike, read_json
 from poseseg.media import files_under
+from poseseg.structures import Skeleton, SkeletonLike
 
-_FORMATS = "COCO, MPII, 3DOH50K or LSP"
+Format = Literal["labelme", "voc", "coco", "mpii", "3doh50k", "lsp", "yolo"]
+_LISTS: dict[str, Any] = {"coco": coco, "mpii": mpii, "3doh50k": doh50k}
 
 
-def read_annotations(path: PathLike, images: PathLike | None = None, prefer: str = "keypoints") -> Annotations:
+def read_annotations(
+    path: PathLike,
+    images: PathLike | None = None,
+    format: Format | None = None,
+    skeleton: SkeletonLike | None = None,
+    skip_bad: bool = False,
+    prefer: str = "keypoints",
+) -> Annotations:
     """Read a data set. The format comes from the content; a sample's split from its label file's name or folder.
 
     Args:
-        path: A label file, or a folder to search for them.
-        images: The folder of the images, if it is not beside the labels.
+        path: A label file, a data.yaml, or a folder to search for them.
+        images: The folder of the images, if it is not found.
+        format: Which to read where a folder holds several. Default: the one that labels most images.
+        skeleton: Names the joints of YOLO rows, and is what Labelme points must be called.
+        skip_bad: Leave out with a warning, and not with an error, an image whose own label file is wrong.
         prefer: Where one split has several label files, as in COCO's download, those with this word in their name.
     """
-    root, image_folder = Path(path).expanduser(), None if images is None else Path(images).expanduser()
-    if not root.exists():
-        raise FileNotFoundError(f"{root} does not exist. Give a folder or a label file in {_FORMATS} format.")
-    files = _choose_files(root, prefer) if root.is_dir() else {root: split_in(root.stem) or split_in(root.parent.name)}
-    parts = {file: part.as_split(split) for file, split in files.items() if (part := _read_file(file, image_folder))}
-    if not parts:
-        raise DataError(f"{root} holds no labelled images in {_FORMATS} format.")
-    if unread := [file.name for file in files if file not in parts]:
-        warn(f"{root}: skipped {len(unread)} files that hold no labels in a known format: {first_few(unread)}.")
-    return merge(list(parts.values()))
+    source = Path(os.path.normpath(Path(path).expanduser().absolute()))
+    if not source.exists():
+        raise FileNotFoundError(f"{source} does not exist. Give a folder or a label file.")
+    if format not in (None, *get_args(Format)):
+        raise ValueError(f"format must be one of {get_args(Format)}, not {format!r}.")
+    image_folder = None if images is None else Path(images).expanduser().absolute()
+    options = Options(image_folder, None if skeleton is None else Skeleton.of(skeleton), skip_bad)
+    root, files = (source, files_under(source)) if source.is_dir() else (source.parent, [source])
+    readers = _readers(root, files, options, prefer)
+    found = {
+        name: part
+        for name in get_args(Format)
+        if format in (None, name) and name in readers and (part := readers[name]())
+    }
+    if not found:
+        raise DataError(f"{source} holds no labelled images in the format {format or ', '.join(get_args(Format))}.")
+    chosen = max(found, key=lambda name: sum(len(sample.instances) > 0 for sample in found[name]))
+    if len(found) > 1:
+        warn(f"{source} holds labels as {' and '.join(found)}. Reading {chosen}; format= chooses another.")
+    return replace(found[chosen], format=chosen)
 
 
-def _read_file(file: Path, images: Path | None) -> Annotations | None:
-    if file.suffix.lower() == ".mat":
-        return lsp.read(file, images)
-    content = read_json(file)
-    return next((form.read(file, content, images) for form in (coco, mpii, doh50k) if form.recognises(content)), None)
+def _readers(root: Path, files: list[Path], options: Options, prefer: str) -> dict[str, Callable[[], Annotations]]:
+    """How to read each format that is present."""
+    by_suffix = defaultdict(list)
+    for file in files:
+        by_suffix[file.suffix.lower().replace(".yml", ".yaml")].append(file)
+    contents = _json_by_format(_without_alternatives(by_suffix[".json"], root, prefer), options.skip_bad)
+    readers: dict[str, Callable[[], Annotations]] = {}
+
+    def listed(name: str, read: Callable[[Path, Any], Annotations]) -> Callable[[], Annotations]:
+        return lambda: merge([read(f, content).as_split(_split_of(f, root)) for f, content in contents[name].items()])
+
+    def from_labelme() -> Annotations:
+        pages = labelme.read(contents["labelme"], root, options)
+        return _with_splits(labelme.annotations_of(pages, options.skeleton), pages, root, {})
+
+    def from_voc() -> Annotations:
+        pages = voc.read(xml, root, options)
+        lists = {folder: voc.listed_splits(folder) for folder in {file.parent for file in xml}}
+        return _with_splits(assemble(pages, None), pages, root, lists)
+
+    def from_text() -> Annotations:
+        found = yolo.read_bare(text, root, options)
+        return replace(found, samples=[replace(s, split=_folder_split(s.image_path.parent, root)) for s in found])
+
+    for name in contents.keys() & _LISTS.keys():
+        readers[name] = listed(name, lambda file, content, form=_LISTS[name]: form.read(file, content, options.images))  # type: ignore[misc]
+    if mats := [file for file in by_suffix[".mat"] if file.name == lsp.FILE_NAME or len(files) == 1]:
+        contents["lsp"], readers["lsp"] = (
+            dict.fromkeys(mats),
+            listed("lsp", lambda file, _: lsp.read(file, options.images)),
+        )
+    if "labelme" in contents:
+        readers["labelme"] = from_labelme
+    if xml := list(filter(voc.recognises, by_suffix[".xml"])):
+        readers["voc"] = from_voc
+    described = {file: content for file in by_suffix[".yaml"] if (content := yolo.read_description(file))}
+    text = [] if described else list(filter(yolo.recognises, by_suffix[".txt"]))
+    if described:
+        readers["yolo"] = lambda: yolo.read_described(*_only_description(described), options)
+    elif any(file.stat().st_size for file in text):
+        readers["yolo"] = from_text
+    return readers
 
 
-def _choose_files(root: Path, prefer: str) -> dict[Path, Split | None]:
-    """The label files of a folder, without those that would repeat another's images."""
+def _only_description(described: dict[Path, dict[str, Any]]) -> tuple[Path, dict[str, Any]]:
+    if len(described) > 1:
+        raise DataError(f"{first_few(list(described))} each describe a data set. Give the one to use.")
+    return next(iter(described.items()))
+
+
+def _json_by_format(files: list[Path], skip_bad: bool) -> dict[str, dict[Path, Any]]:
+    contents: dict[str, dict[Path, Any]] = defaultdict(dict)
+    for file in files:
+        try:
+            content = read_json(file)
+        except DataError as error:
+            if not skip_bad:
+                raise
+            warn(str(error))
+            continue
+        name = next((name for name, form in (_LISTS | {"labelme": labelme}).items() if form.recognises(content)), "")
+        if name == "labelme":
+            content.pop("imageData", None)  # a copy of the whole image
+        contents[name][file] = content if name else None
+    if unread := [file.name for file in contents.pop("", ())]:
+        warn(f"Skipped {len(unread)} JSON files that hold no labels in a known format: {first_few(unread)}.")
+    return contents
+
+
+def _with_splits(found: Annotations, pages: list[Page], root: Path, lists: dict[Path, dict[str, Split]]) -> Annotations:
+    """One label file per image: its split comes from a list of stems, or else from its folder."""
+    for image, _ in Counter(page.image for page in pages).most_common(1):
+        if len(twice := [page.file for page in pages if page.image == image]) > 1:
+            raise DataError(f"{twice[0]} and {twice[1]} both label {image.name}. Give the one folder of labels to use.")
+    if left_out := [image.name for image in unlabelled_neighbours(page.image for page in pages)]:
+        warn(f"Left out {len(left_out)} images without a usable label file: {first_few(left_out)}.")
+    splits = [
+        lists.get(page.file.parent, {}).get(page.file.stem) or _folder_split(page.file.parent, root) for page in pages
+    ]
+    return replace(found, samples=[replace(sample, split=split) for sample, split in zip(found, splits, strict=True)])
+
+
+def _folder_split(folder: Path, root: Path) -> Split | None:
+    """Of the folder that was given and those outside it, only a name like "val2017" counts, and not "test_shots"."""
+    inside = folder.relative_to(root).parts if folder.is_relative_to(root) else None
+    outer = split_in((folder if inside is None else root).name, whole=True)
+    return next(filter(None, map(split_in, reversed(inside or ()))), outer)
+
+
+def _split_of(file: Path, root: Path) -> Split | None:
+    return split_in(file.stem) or _folder_split(file.parent, root)
+
+
+def _without_alternatives(files: list[Path], root: Path, prefer: str) -> list[Path]:
+    """The JSON files, without those lists that would repeat another's images. They are too large to open in vain."""
     groups: dict[tuple[Path, Split | None], list[Path]] = defaultdict(list)
-    for file in files_under(root):
-        if (file.suffix.lower() == ".json" and file.name != doh50k.HIDDEN_FLAGS) or file.name == lsp.FILE_NAME:
-            names = [file.stem, *reversed(file.parent.relative_to(root).parts), root.resolve().name]
-            groups[file.parent, next(filter(None, map(split_in, names)), None)].append(file)
-    chosen, passed_over = {}, []
-    for (folder, split), files in groups.items():
-        kept = [file for file in files if prefer in file.name] or files
+    chosen, passed_over = [], []
+    for file in files:
+        with file.open("rb") as stream:
+            is_labelme = b'"shapes"' in stream.read(4000).replace(b"\0", b"")
+        if is_labelme:
+            chosen.append(file)
+        elif file.name != doh50k.HIDDEN_FLAGS:
+            groups[file.parent, _split_of(file, root)].append(file)
+    for (folder, split), group in groups.items():
+        kept = [file for file in group if prefer in file.name] or group
         kept = [file for file in kept if not ("trainval" in file.stem and (folder, "train") in groups)]
         if split:  # val2017.json wins over val2017_all.json, but val_2.json is as good as val_1.json
-            kept = [file for file in kept if not any(file.stem.startswith(f"{other.stem}_") for other in kept)]
-        chosen |= dict.fromkeys(kept, split)
-        passed_over += [file.name for file in files if file not in kept]
+            stems = {file.stem for file in kept}
+            kept = [file for file in kept if file.stem.rpartition("_")[0] not in stems]
+        chosen += kept
+        passed_over += sorted(file.name for file in set(group) - set(kept))
     if passed_over:
         warn(f"{root}: passed over {len(passed_over)} alternative label files: {first_few(passed_over)}.")
-    return chosen
+    return sorted(chosen)

@@ -23,6 +23,7 @@ class Sample:
         size: The (height, width) that the label file states, if it does.
         image_id: The label file's own id for the image.
         video: What the label file says the image is a frame of.
+        model_labelled: A model made the labels, and no person has signed them off.
     """
 
     image_path: Path
@@ -31,6 +32,7 @@ class Sample:
     image_id: int | str | None = None
     video: str | None = None
     split: Split | None = None
+    model_labelled: bool = False
 
     def check_image(self) -> None:
         """Raise unless the image opens and has the size that it was labelled at."""
@@ -55,6 +57,7 @@ class Annotations(Sequence[Sample]):
     class_names: list[str]
     skeleton: Skeleton | None = None
     category_ids: dict[str, int] = field(default_factory=dict)
+    format: str | None = None
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -77,6 +80,18 @@ class Annotations(Sequence[Sample]):
 
     def as_split(self, split: Split | None) -> Self:
         return replace(self, samples=[replace(sample, split=split) for sample in self])
+
+    def only(self, classes: Sequence[str]) -> Self:
+        """The same images, with the objects of these classes alone."""
+        if unknown := [name for name in classes if name not in self.class_names]:
+            raise DataError(f"The labels have no class {unknown[0]!r}. Choose from {self.class_names}.")
+        names = list(dict.fromkeys(classes))
+        table = torch.tensor([names.index(name) if name in names else -1 for name in self.class_names])
+        samples = []
+        for sample in self:
+            objects = sample.instances.with_fields(labels=table[sample.instances.class_indices()], class_names=names)
+            samples.append(replace(sample, instances=objects[objects.class_indices() >= 0]))
+        return replace(self, samples=samples, class_names=names)
 
 
 def merge(parts: Sequence[Annotations]) -> Annotations:
@@ -133,3 +148,10 @@ def labelled_instances(
     }
     classes = torch.tensor([0] * len(boxes) if labels is None else labels, dtype=torch.long)
     return Instances(labels=classes, class_names=class_names, skeleton=skeleton, **tensors)  # type: ignore[arg-type]
+
+
+def coco_flags(people: Instances) -> np.ndarray:
+    """Labels' joints (N, K, 3) with COCO's flags. Where nobody said what is hidden, all that are labelled get 1."""
+    points, scores = people.pose()
+    flags = (scores > 0) * (1 if people.visibility is None else 1 + (people.visibility >= 0.5))
+    return torch.cat([points * (flags > 0)[..., None], flags[..., None]], 2).double().numpy()

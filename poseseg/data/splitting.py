@@ -7,6 +7,9 @@ from collections.abc import Sequence
 
 from poseseg.data.samples import Sample
 
+# `poseseg label` puts this and a number before a name, to order the photos for review.
+RANK_PREFIX = "rank"
+_RANK = re.compile(rf"^{RANK_PREFIX}\d+_")
 _ROBOFLOW_SUFFIX = re.compile(r"_(jpe?g|png)\.rf\.\w+$", re.IGNORECASE)
 _FRAME_NUMBER = re.compile(r"\d+(?=\D*$)")
 
@@ -22,7 +25,7 @@ def hold_out(samples: Sequence[Sample], fraction: float, seed: int) -> tuple[lis
     wanted, generator = max(1, round(fraction * len(samples))), random.Random(seed)
     videos: dict[str, list[Sample]] = defaultdict(list)
     for sample in sorted(samples, key=_natural_order):
-        stem = _FRAME_NUMBER.sub("", _ROBOFLOW_SUFFIX.sub("", sample.image_path.stem))
+        stem = _FRAME_NUMBER.sub("", _own_stem(sample))
         videos[sample.video or str(sample.image_path.parent / stem)].append(sample)
     groups = list(videos.values())
     if len(groups) == 1:
@@ -40,5 +43,9 @@ def hold_out(samples: Sequence[Sample], fraction: float, seed: int) -> tuple[lis
     return [s for s in samples if s.image_path not in paths], [s for s in samples if s.image_path in paths]
 
 
+def _own_stem(sample: Sample) -> str:
+    return _RANK.sub("", _ROBOFLOW_SUFFIX.sub("", sample.image_path.stem))
+
+
 def _natural_order(sample: Sample) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(sample.image_path))
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(sample.image_path.parent / _own_stem(sample)))

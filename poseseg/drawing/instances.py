@@ -28,8 +28,8 @@ def draw_instances(instances: Instances, image: ImageLike | None = None, joint_t
     colours = [_INSTANCE_COLOURS[int(identity) % len(_INSTANCE_COLOURS)] for identity in identities]
 
     for i, (box, colour) in enumerate(zip(boxes, colours, strict=True)):
-        if instances.masks is not None:
-            mask = instances.masks[i].numpy(force=True)
+        if (masks := instances[i].masks) is not None:
+            mask = masks[0].numpy(force=True)
             canvas[mask] = canvas[mask] // 2 + np.array(colour, np.uint8) // 2
         cv2.rectangle(canvas, _fixed(box[:2]), _fixed(box[2:]), colour, 1 + longest // 600, cv2.LINE_AA, _SUBPIXEL_BITS)
     if instances.keypoints is not None:

@@ -1,5 +1,6 @@
 """Losses on plain tensors. Each computes in float32, whatever the network's precision."""
 
+from poseseg.losses.anchors import LossWeights, anchor_loss, complete_iou
 from poseseg.losses.heatmaps import heatmap_loss, visibility_loss
 
-__all__ = ["heatmap_loss", "visibility_loss"]
+__all__ = ["LossWeights", "anchor_loss", "complete_iou", "heatmap_loss", "visibility_loss"]

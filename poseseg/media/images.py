@@ -1,5 +1,6 @@
 """Any image that a user has, as upright 8-bit RGB."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 from poseseg.errors import DataError
 from poseseg.files import PathLike, replacing
 
-ImageLike: TypeAlias = PathLike | Image.Image | np.ndarray | torch.Tensor
+ImageLike: TypeAlias = PathLike | io.BytesIO | Image.Image | np.ndarray | torch.Tensor
 ChannelOrder: TypeAlias = Literal["rgb", "bgr"]
 
 MAX_PIXELS = 150_000_000
@@ -27,7 +28,7 @@ def read_image(image: ImageLike, channel_order: ChannelOrder = "rgb") -> np.ndar
     """
     if channel_order not in ("rgb", "bgr"):
         raise ValueError(f"channel_order must be 'rgb' or 'bgr', not {channel_order!r}.")
-    if isinstance(image, str | os.PathLike):
+    if isinstance(image, str | os.PathLike | io.BytesIO):
         with _opened(image) as picture:
             ImageOps.exif_transpose(picture, in_place=True)
             return _from_pil(picture)
@@ -58,7 +59,7 @@ def save_image(picture: Image.Image, path: PathLike) -> None:
 
 
 @contextmanager
-def _opened(path: PathLike) -> Iterator[Image.Image]:
+def _opened(path: PathLike | io.BytesIO) -> Iterator[Image.Image]:
     try:
         with Image.open(path, formats=_FORMATS) as picture:
             if picture.width * picture.height > MAX_PIXELS:

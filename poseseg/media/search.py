@@ -2,10 +2,13 @@
 
 import glob
 import os
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from poseseg.files import PathLike
 
+# Ends the names of drawn pictures, so that they neither replace a photo nor are taken for one in a later run.
+DRAWN_MARK = ".pred"
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"})
 
 
@@ -29,14 +32,24 @@ def names_many(source: PathLike) -> bool:
     return path.is_dir() or (not path.exists() and any(character in str(source) for character in "*?["))
 
 
-def find_images(source: PathLike) -> list[Path]:
-    """The images that a file, a folder (with its subfolders) or a glob pattern names, sorted."""
-    path = Path(source).expanduser()
-    if path.is_file():
-        return [path]
-    # Path.glob refuses absolute patterns.
-    files = files_under(path) if path.is_dir() else map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
-    if not images:
-        raise FileNotFoundError(f"No images at {source}. Looked for {', '.join(sorted(IMAGE_SUFFIXES))}.")
-    return images
+def find_files(sources: PathLike | Sequence[PathLike], suffixes: Collection[str]) -> list[Path]:
+    """What files, folders (with their subfolders) or glob patterns name: absolute, sorted per source, each once.
+
+    Pictures that poseseg drew are passed over, unless they are named one by one.
+    """
+    found = []
+    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
+        path = Path(source).expanduser()
+        if path.is_file():
+            found.append(path)
+            continue
+        # Path.glob refuses absolute patterns.
+        files = files_under(path) if path.is_dir() else map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if not (wanted := [f for f in files if f.suffix.lower() in suffixes and not f.stem.endswith(DRAWN_MARK)]):
+            raise FileNotFoundError(f"No images at {source}. Looked for {', '.join(sorted(suffixes))}.")
+        found += wanted
+    return list(dict.fromkeys(Path(os.path.normpath(path.absolute())) for path in found))
+
+
+def find_images(sources: PathLike | Sequence[PathLike]) -> list[Path]:
+    return find_files(sources, IMAGE_SUFFIXES)

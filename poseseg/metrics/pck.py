@@ -60,7 +60,7 @@ class PCK(_JointDistances):
     """The share of labelled joints that lie within `threshold` times a reference length of the truth.
 
     The length is the torso (left shoulder to right hip, or failing that the other diagonal; people with neither are
-    skipped), the box's longer side, or the head. `compute` gives "mean", which pools all joints, and each joint by name.
+    skipped), the box's longer side, or the head. `compute` gives each joint by name, and their pooled "mean".
     """
 
     def __init__(

@@ -1,13 +1,16 @@
 """The cross-stage backbone and the path-aggregation neck that the YOLO models share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from poseseg.blocks import C3, ConvSiLU
+from poseseg.blocks import C3, C3ST, ConvSiLU
+
+# The number that YOLOv5 gives each stage's block, and its depth.
+_DEPTHS = {2: 1, 4: 2, 6: 3, 8: 1}
 
 
 class PyramidPooling(nn.Module):
@@ -51,6 +54,21 @@ class CSPBackbone(nn.Module):
         return maps[1:]
 
 
+def yolov5_backbone(stem_width: int, swin_blocks: Collection[int], window_size: int = 8) -> CSPBackbone:
+    """YOLOv5's three-level backbone, release 6.1, with Swin layers in those of the blocks 2, 4, 6, 8 that are named."""
+    widths = [stem_width << stage for stage in range(5)]
+    stages: list[list[nn.Module]] = [
+        [C3ST(width, window_size=window_size) if block in swin_blocks else C3(width, width, depth)]
+        for width, (block, depth) in zip(widths[1:], _DEPTHS.items(), strict=True)
+    ]
+    stages[-1].append(PyramidPooling(widths[-1], 5))
+    return CSPBackbone(ConvSiLU(3, stem_width, 6, 2), widths, stages)
+
+
+def halving_conv(channels: int) -> nn.Module:
+    return ConvSiLU(channels, channels, 3, 2)
+
+
 def upsample(x: Tensor) -> Tensor:
     return F.interpolate(x, scale_factor=2.0)
 
@@ -58,12 +76,12 @@ def upsample(x: Tensor) -> Tensor:
 class PANet(nn.Module):
     """A top-down and then a bottom-up pass (Liu et al. 2018). Maps come finest first and keep their shapes."""
 
-    def __init__(self, channels: Sequence[int]) -> None:
+    def __init__(self, channels: Sequence[int], halve: Callable[[int], nn.Module] = halving_conv) -> None:
         super().__init__()
         pairs = list(pairwise(channels))
         self.lateral = nn.ModuleList(ConvSiLU(coarse, fine) for fine, coarse in pairs)
         self.top_down = nn.ModuleList(C3(2 * fine, fine, residual=False) for fine, _ in pairs)
-        self.shrink = nn.ModuleList(ConvSiLU(fine, fine, 3, 2) for fine, _ in pairs)
+        self.shrink = nn.ModuleList(halve(fine) for fine, _ in pairs)
         self.bottom_up = nn.ModuleList(C3(2 * fine, coarse, residual=False) for fine, coarse in pairs)
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:

@@ -13,11 +13,15 @@ from poseseg.codecs.heatmaps import STRIDE
 
 
 class PoseMaps(NamedTuple):
-    """Each (B, K, H/4, W/4). `coarse` holds the earlier guesses that only training supervises."""
+    """Each (B, K, H/4, W/4). `coarse` holds the earlier guesses that only training supervises.
+
+    `features` are the backbone's maps, in their own shapes.
+    """
 
     heatmaps: Tensor
     visibility: Tensor | None
     coarse: list[Tensor]
+    features: list[Tensor]
 
 
 def _resize(x: Tensor, size: Sequence[int]) -> Tensor:
@@ -36,7 +40,9 @@ class HeatmapHead(nn.Module):
         self.visibility = nn.Conv2d(width, joints, 1) if visibility else None
 
     def outputs(self, features: Tensor, coarse: list[Tensor]) -> PoseMaps:
-        return PoseMaps(self.heatmaps(features), None if self.visibility is None else self.visibility(features), coarse)
+        return PoseMaps(
+            self.heatmaps(features), None if self.visibility is None else self.visibility(features), coarse, []
+        )
 
 
 class DeconvHead(HeatmapHead):
@@ -111,4 +117,5 @@ class HeatmapNetwork(nn.Module):
         self.head = head
 
     def forward(self, crops: Tensor) -> PoseMaps:
-        return self.head(self.backbone(crops), (crops.shape[2] // STRIDE, crops.shape[3] // STRIDE))
+        features = self.backbone(crops)
+        return self.head(features, (crops.shape[2] // STRIDE, crops.shape[3] // STRIDE))._replace(features=features)

@@ -14,7 +14,14 @@ class TimmBackbone(nn.Module):
         pretrained: Download that tag's weights from the Hub.
     """
 
-    def __init__(self, name: str, input_size: tuple[int, int], levels: Sequence[int], pretrained: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        input_size: tuple[int, int],
+        levels: Sequence[int],
+        pretrained: bool = False,
+        drop_path_rate: float = 0.0,
+    ) -> None:
         import timm  # takes a second, which other models need not pay
 
         super().__init__()
@@ -22,10 +29,12 @@ class TimmBackbone(nn.Module):
         if not timm.is_model(name):
             raise ValueError(f"timm has no model {name!r}. timm.list_models() gives the names.")
         defaults = timm.get_pretrained_cfg(name)
-        size = {"img_size": input_size} if defaults is not None and defaults.fixed_input_size else {}
-        self.model: Any = timm.create_model(name, pretrained, features_only=True, out_indices=tuple(levels), **size)  # type: ignore[arg-type]
-        self.channels: list[int] = self.model.feature_info.channels()
-        self.strides: list[int] = self.model.feature_info.reduction()
+        options: dict[str, Any] = {"img_size": input_size} if defaults is not None and defaults.fixed_input_size else {}
+        options |= {"drop_path_rate": drop_path_rate} if drop_path_rate else {}
+        model: Any = timm.create_model(name, pretrained, features_only=True, out_indices=tuple(levels), **options)
+        self.model = model
+        self.channels: list[int] = model.feature_info.channels()
+        self.strides: list[int] = model.feature_info.reduction()
         self.channels_last = getattr(self.model, "output_fmt", None) == "NHWC"
 
     def forward(self, images: Tensor) -> list[Tensor]:

@@ -31,8 +31,8 @@ def transform_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return points @ matrix[:, :2].T + matrix[:, 2]
 
 
-def warp(image: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Resample an (H, W, C) image through a (2, 3) map, with black outside it."""
+def warp(image: np.ndarray, matrix: np.ndarray, size: tuple[int, int], fill: int = 0) -> np.ndarray:
+    """Resample an (H, W, C) image through a (2, 3) map, with the grey level `fill` outside it."""
     height, width = size
     step = int(1 / (2 * math.hypot(*matrix[0, :2]))) + 1
     if 1 < step <= min(image.shape[:2]):
@@ -44,4 +44,4 @@ def warp(image: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.nda
         (x1, y1), (x2, y2) = start, start + blocks * step
         image = cv2.resize(image[y1:y2, x1:x2], blocks.tolist(), interpolation=cv2.INTER_AREA)
         matrix = np.column_stack([matrix[:, :2] * step, transform_points(start + (step - 1) / 2, matrix)])
-    return cv2.warpAffine(image, matrix, (width, height), flags=cv2.INTER_LINEAR)
+    return cv2.warpAffine(image, matrix, (width, height), flags=cv2.INTER_LINEAR, borderValue=[fill] * 3)

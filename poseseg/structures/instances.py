@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from poseseg.files import PathLike, write_json
+from poseseg.structures.outlines import Outlines, run_lengths
 from poseseg.structures.skeleton import Skeleton
 
 if TYPE_CHECKING:
@@ -21,6 +22,19 @@ JSON_FORMAT_VERSION = 1
 
 _PER_JOINT = ("keypoints", "keypoint_scores", "visibility")
 _PER_INSTANCE = ("boxes", "scores", *_PER_JOINT, "masks", "labels", "track_ids", "areas", "ignore", "head_sizes")
+
+
+class _Masks:
+    """The `masks` field. A data set's masks would not fit in memory, so labels draw theirs from outlines."""
+
+    def __get__(self, instances: "Instances | None", owner: type) -> Tensor | None:
+        if instances is None:
+            return None
+        masks = vars(instances)["masks"]
+        return instances.outlines.draw() if masks is None and instances.outlines else masks
+
+    def __set__(self, instances: "Instances", masks: Tensor | None) -> None:
+        vars(instances)["masks"] = masks
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -39,6 +53,7 @@ class Instances:
         areas: (N,) in labels, the area that scales OKS.
         ignore: (N,) in labels, crowd regions that neither reward nor punish a prediction.
         head_sizes: (N,) in labels, the length that scales PCKh.
+        outlines: In labels, the polygons or run lengths from which `masks` are drawn.
         image: (H, W, 3) RGB pixels for `plot`, which otherwise reads `image_path`.
         error: Why the image could not be read, when it was one of many.
 
@@ -52,12 +67,13 @@ class Instances:
     keypoints: Tensor | None = None
     keypoint_scores: Tensor | None = None
     visibility: Tensor | None = None
-    masks: Tensor | None = None
+    masks: _Masks = _Masks()
     labels: Tensor | None = None
     track_ids: Tensor | None = None
     areas: Tensor | None = None
     ignore: Tensor | None = None
     head_sizes: Tensor | None = None
+    outlines: Outlines | None = None
     skeleton: Skeleton | None = None
     class_names: Sequence[str] | None = None
     image: np.ndarray | None = None
@@ -75,11 +91,11 @@ class Instances:
 
     def tensors(self) -> dict[str, Tensor]:
         """The per-instance fields that are set."""
-        return {name: tensor for name in _PER_INSTANCE if (tensor := getattr(self, name)) is not None}
+        return {name: tensor for name in _PER_INSTANCE if (tensor := vars(self)[name]) is not None}
 
     def with_fields(self, **fields: Any) -> Self:
         """A copy with some fields set anew."""
-        return replace(self, **fields)
+        return type(self)(**vars(self) | fields)
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -87,7 +103,8 @@ class Instances:
     def __getitem__(self, index: int | slice | Sequence[int] | Tensor | np.ndarray) -> Self:
         """Select instances. A single index keeps the first axis, with length 1."""
         rows = torch.arange(len(self), device=self.boxes.device)[index].reshape(-1)
-        return self.with_fields(**{name: tensor[rows] for name, tensor in self.tensors().items()})
+        outlines = self.outlines and self.outlines.select(rows.tolist())
+        return self.with_fields(outlines=outlines, **{name: tensor[rows] for name, tensor in self.tensors().items()})
 
     def __iter__(self) -> Iterator[Self]:
         return (self[i] for i in range(len(self)))
@@ -103,6 +120,16 @@ class Instances:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         vars(self).update({name: torch.from_numpy(state[name]) for name in self.tensors()})
+
+    def class_indices(self) -> Tensor:
+        """(N,) `labels`, which are 0 where none were given."""
+        return torch.zeros_like(self.scores, dtype=torch.long) if self.labels is None else self.labels
+
+    def people(self) -> Self:
+        """The bare boxes of the class "person". Where there is no such class, all: they are what a detector is for."""
+        names = [name.lower() for name in self.class_names or ()]
+        chosen = self[self.class_indices() == names.index("person")] if "person" in names else self
+        return type(self)(boxes=chosen.boxes, scores=chosen.scores)
 
     def pose(self) -> tuple[Tensor, Tensor]:
         """Keypoints (N, K, 2) and their scores (N, K), which are 1 where none were given."""
@@ -141,8 +168,8 @@ class Instances:
             for name, tensor in self.tensors().items()
             if name != "masks"
         }
-        if self.masks is not None:
-            columns["masks"] = _run_lengths(self.masks)
+        if (masks := self.masks) is not None:
+            columns["masks"] = [run_lengths(mask) for mask in masks.numpy(force=True)]
         header = {
             "format_version": JSON_FORMAT_VERSION,
             "image": None if self.image_path is None else self.image_path.name,
@@ -172,10 +199,3 @@ class Instances:
         picture.thumbnail((1024, 1024))
         picture.save(buffer, "PNG")
         return buffer.getvalue()
-
-
-def _run_lengths(masks: Tensor) -> list[dict[str, Any]]:
-    from pycocotools.mask import encode
-
-    encoded = encode(np.asfortranarray(masks.permute(1, 2, 0).byte().numpy(force=True)))
-    return [{"size": mask["size"], "counts": mask["counts"].decode()} for mask in encoded]

@@ -1,50 +1,92 @@
 """One-stage detection: a whole image goes in, and boxes come out."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torchvision.ops import batched_nms
 
-from poseseg.codecs import AnchorCodec
+from poseseg.codecs.anchors import ANCHORS_PER_LEVEL, AnchorCodec, AnchorOutputs, Targets
+from poseseg.data import DetectionDataModule
+from poseseg.data.module import ImageDataModule
+from poseseg.drawing import draw_heat
+from poseseg.errors import DataError
+from poseseg.losses import LossWeights, anchor_loss
+from poseseg.media import ImageLike, read_image
 from poseseg.networks.yolo import YOLONetwork
 from poseseg.ops import letterbox
-from poseseg.structures import Instances
-from poseseg.tasks.image_model import ImageModel
+from poseseg.structures import Instances, Skeleton
+from poseseg.tasks.activation import activation_map
+from poseseg.tasks.detection_report import DetectionReport
+from poseseg.tasks.image_model import ImageModel, Report
+from poseseg.tasks.stored_model import carry_rows, changes
 
 _MOST_CANDIDATES = 3000
 
 
 class Detector(ImageModel):
-    """Base of the anchor models. A subclass lists its `presets` and `anchors`, and implements `build_network`.
+    """Base of the anchor models. A subclass lists its `presets` and implements `build_network`.
 
     Args:
         preset: A name in `presets`. Default: the paper's model.
         class_names: What to find.
-        image_size: Images are resized to this long side.
+        image_size: Images are resized to this long side. Default: the paper's.
+        loss_weights: Replaces some of `poseseg.losses.LossWeights`.
     """
 
-    anchors: ClassVar[Sequence[Sequence[tuple[float, float]]]]
+    datamodule_class: ClassVar[type[ImageDataModule]] = DetectionDataModule
+    headline_scores: ClassVar[tuple[str, ...]] = ("AP", "AP50")
+    identity: ClassVar[tuple[str, ...]] = ("preset", "class_names")
+    fine_tuning: ClassVar[dict[str, Any]] = ImageModel.fine_tuning | {
+        "learning_rate": 2e-3,
+        "backbone_lr_scale": 0.5,
+        "optimizer": "muon",
+        "freeze_backbone_norms": False,
+        "loss_weights": {"classes": 2.0},
+    }
+    paper_image_size: ClassVar[int] = 640
+    skeleton: Skeleton | None = None
     network: YOLONetwork
 
     def __init__(
-        self, preset: str | None = None, class_names: Sequence[str] = ("person",), image_size: int = 608, **kwargs: Any
+        self,
+        preset: str | None = None,
+        class_names: Sequence[str] = ("person",),
+        image_size: int | None = None,
+        loss_weights: dict[str, float] | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(preset, **kwargs)
-        self.class_names, self.image_size = list(class_names), image_size
-        self.save_hyperparameters({"class_names": self.class_names, "image_size": image_size})
-        self.codec = AnchorCodec(self.anchors, len(self.class_names))
-        self.network = self.build_network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.class_names = list(class_names)
+        self.image_size = self.paper_image_size if image_size is None else image_size
+        if isinstance(class_names, str) or not 0 < len(set(class_names)) == len(class_names):
+            raise ValueError(f"class_names must be a list of different names, not {class_names!r}.")
+        if self.image_size < 32:
+            raise ValueError(f"image_size is the long side in pixels, at least 32, not {image_size}.")
+        if unknown := set(loss_weights or ()) - set(known := [field.name for field in fields(LossWeights)]):
+            raise ValueError(f"loss_weights has no {sorted(unknown)}. Choose from {known}.")
+        self.save_hyperparameters(
+            {"class_names": self.class_names, "image_size": self.image_size, "loss_weights": dict(loss_weights or {})}
+        )
+        self.network = self.build_network().to(memory_format=torch.channels_last)
+        self.codec = AnchorCodec(len(self.network.head.boxes))
 
     def build_network(self) -> YOLONetwork:
+        """The untrained network of `self.presets[self.preset]`."""
         raise NotImplementedError
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    @property
+    def size_multiple(self) -> int:
+        return self.codec.strides[-1]
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         """RGB in 0..1 (B, 3, H, W) to every candidate's box (B, N, 4) and class scores (B, N, classes)."""
-        return self.codec.decode(self.network(images))
+        return self.codec.decode(self.network(images))[:2]
 
     def predict_batch(  # type: ignore[override]
         self,
@@ -53,30 +95,76 @@ class Detector(ImageModel):
         iou_threshold: float = 0.45,
         max_detections: int = 300,
     ) -> list[Instances]:
-        """Boxes in uint8 RGB images (H, W, 3), best first."""
-        fitted = [letterbox(image, self.image_size, self.codec.strides[-1]) for image in images]
+        """What is in uint8 RGB images (H, W, 3), best first.
+
+        Args:
+            iou_threshold: Boxes of one class that overlap more than this are one object.
+        """
+        fitted = [letterbox(image, self.image_size, self.size_multiple) for image in images]
         by_shape = defaultdict(list)  # padding to a common shape would let one image change another's result
         for i, (pixels, _) in enumerate(fitted):
             by_shape[pixels.shape].append(i)
         results = {}
         with self.predicting():
             for indices in by_shape.values():
-                outputs = self(self.to_input(np.stack([fitted[i][0] for i in indices])))
-                for i, boxes, scores in zip(indices, *outputs, strict=True):
-                    scores, labels = scores.max(1)
+                outputs = self.network(self.to_input(np.stack([fitted[i][0] for i in indices])))
+                boxes, class_scores, origins = self.codec.decode(outputs)
+                for row, i in enumerate(indices):
+                    scores, labels = class_scores[row].max(1)
                     best = scores.topk(min(_MOST_CANDIDATES, int((scores > score_threshold).sum()))).indices
-                    kept = best[batched_nms(boxes[best], scores[best], labels[best], iou_threshold)[:max_detections]]
-                    placed = boxes[kept].cpu() / torch.tensor(fitted[i][1] * 2)
-                    placed = placed.clamp(min=0).minimum(torch.tensor(images[i].shape[1::-1] * 2))
-                    results[i] = Instances(
-                        boxes=placed, scores=scores[kept].cpu(), labels=labels[kept].cpu(), class_names=self.class_names
-                    )
+                    kept = best[
+                        batched_nms(boxes[row, best], scores[best], labels[best], iou_threshold)[:max_detections]
+                    ]
+                    found = Instances(boxes=boxes[row, kept], scores=scores[kept], labels=labels[kept])
+                    found = self.describe(found.with_fields(class_names=self.class_names), outputs, origins, row, kept)
+                    results[i] = _placed(found, fitted[i][1], images[i].shape)
         return [results[i] for i in range(len(images))]
 
-    def nothing(self) -> Instances:
-        return Instances(
-            boxes=torch.zeros(0, 4),
-            scores=torch.zeros(0),
-            labels=torch.zeros(0, dtype=torch.long),
-            class_names=self.class_names,
-        )
+    def describe(
+        self, found: Instances, outputs: AnchorOutputs, origins: Tensor, image: int, kept: Tensor
+    ) -> Instances:
+        """Add whatever else the head says about the `kept` candidates of one image of the batch."""
+        return found
+
+    def plot_activation(self, image: ImageLike, layer: str = "backbone", class_name: str | None = None) -> Image.Image:
+        """Draw over a photo which parts of a layer's maps raise the scores: of one class, or of all."""
+        pixels = read_image(image)
+        return draw_heat(pixels, activation_map(self, pixels, layer, class_name))
+
+    def loss(self, batch: tuple[Tensor, Targets]) -> Tensor:
+        """Times the batch size, as the papers' SGD rates assume."""
+        if not isinstance(batch[1], Targets):
+            raise DataError(f"{type(self).__name__} trains on mosaics, from {self.datamodule_class.__name__}.")
+        images, targets = batch
+        weights, sigmas = LossWeights(**self.hparams["loss_weights"]), self.skeleton.sigmas if self.skeleton else ()
+        return len(images) * anchor_loss(self.network(self.to_input(images)), targets, self.codec, weights, sigmas)
+
+    def new_report(self, data: Any, thorough: bool) -> Report:
+        return DetectionReport(self, data, thorough)
+
+    def adapt(self, state: dict[str, Tensor], arguments: Mapping[str, Any]) -> tuple[dict[str, Tensor], list[str]]:
+        old = list(arguments.get("class_names", self.class_names))
+        if old == self.class_names:
+            return state, []
+        sources = [old.index(name) if name in old else None for name in self.class_names]
+        # A lone class's output was never trained.
+        rows = [*range(5), *(None if source is None or len(old) == 1 else 5 + source for source in sources)]
+        self.carry_outputs(state, "head.boxes.", ANCHORS_PER_LEVEL, 5 + len(old), rows)
+        return state, changes("classes", old, self.class_names, sources)
+
+    def carry_outputs(
+        self, state: dict[str, Tensor], prefix: str, groups: int, old: int, rows: list[int | None]
+    ) -> None:
+        """In layers whose outputs are `groups` runs of `old` values, put each run's values where `rows` names them."""
+        sources = [None if row is None else group * old + row for group in range(groups) for row in rows]
+        for key, own in self.network.state_dict().items():
+            if key.startswith(prefix) and key in state and state[key].shape == (groups * old, *own.shape[1:]):
+                state[key] = carry_rows(own, state[key], sources)
+
+
+def _placed(found: Instances, scales: tuple[float, float], shape: tuple[int, ...]) -> Instances:
+    """From the network's input to the original image, on the CPU."""
+    found = found.with_fields(**{name: tensor.cpu() for name, tensor in found.tensors().items()})
+    boxes = (found.boxes / torch.tensor(scales * 2)).clamp(min=0).minimum(torch.tensor(shape[1::-1] * 2))
+    keypoints = None if found.keypoints is None else found.keypoints / torch.tensor(scales) - 0.5
+    return found.with_fields(boxes=boxes, keypoints=keypoints)

@@ -32,7 +32,7 @@ class Report(Protocol):
 
 
 class ImageModel(Predictor, TrainableModel):
-    """Subclasses provide `network`, `loss`, `predict_batch`, `nothing` and `new_report`."""
+    """Subclasses provide `network`, `loss`, `predict_batch` and `new_report`."""
 
     datamodule_class: ClassVar[type[ImageDataModule]]
     headline_scores: ClassVar[tuple[str, ...]] = ("AP",)
@@ -96,8 +96,8 @@ class ImageModel(Predictor, TrainableModel):
         for logger in self.loggers:
             if hasattr(logger, "log_image"):
                 logger.log_image(f"{stage}/predictions", [sheet], step=self.global_step)
-            elif hasattr(experiment := getattr(logger, "experiment", None), "add_image"):
-                experiment.add_image(f"{stage}/predictions", np.array(sheet), self.global_step, dataformats="HWC")
+            elif add_image := getattr(getattr(logger, "experiment", None), "add_image", None):
+                add_image(f"{stage}/predictions", np.array(sheet), self.global_step, dataformats="HWC")
         # Not trainer.log_dir, which waits for every process.
         folder = self.loggers[0].log_dir or self.trainer.default_root_dir
         if "://" not in str(folder):

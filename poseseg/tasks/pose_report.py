@@ -1,34 +1,24 @@
 """The scores of a top-down pose model."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsFloat
 
 import numpy as np
 
 from poseseg.data import Sample
 from poseseg.data.conditions import darken, hide_joints
 from poseseg.data.datasets import Photo, posed
-from poseseg.errors import warn
 from poseseg.metrics import PCK, JointError, KeypointAP, OcclusionAP, PCKh
 from poseseg.metrics.base import PoseMetric
 from poseseg.metrics.pck import torso_diagonals
-from poseseg.structures import Instances, Skeleton
+from poseseg.structures import Instances
+from poseseg.tasks.poses import scored_skeleton
 
 if TYPE_CHECKING:
     from poseseg.tasks.top_down import TopDownPose
 
 # AP rewards every extra true person and hardly minds a low-ranked false one.
 _SCORING_THRESHOLD = 0.05
-
-
-def scored_skeleton(model: Skeleton, samples: Sequence[Sample]) -> Skeleton:
-    """The joints that a model predicts and the samples label, with the labels' sigmas."""
-    labelled = samples[0].instances.skeleton
-    assert labelled is not None
-    shared = labelled.shared_with(model)
-    if len(shared) < len(labelled):
-        warn(f"Scoring only the {len(shared)} of {len(labelled)} labelled joints that the model has.")
-    return shared
 
 
 class TopDownReport:
@@ -80,7 +70,7 @@ class TopDownReport:
         return predictions
 
     def compute(self) -> dict[str, float]:
-        scores = {"true_boxes": 1.0}
+        scores: dict[str, SupportsFloat] = {"true_boxes": 1.0}
         for condition, metric in self.ap.items():
             scores |= {f"{condition}/{name}".lstrip("/"): value for name, value in metric.compute().items()}
         groups = dict(self.paired)

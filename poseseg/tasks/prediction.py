@@ -1,5 +1,6 @@
 """`predict` for any kind and number of images, on top of one method that answers a batch of arrays."""
 
+import io
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -28,7 +29,7 @@ class _Read(NamedTuple):
 
 
 class Predictor:
-    """Gives `predict` and `predict_each` to a class that has `predict_batch` and `nothing`."""
+    """Gives `predict` and `predict_each` to a class that has `predict_batch`."""
 
     def predict_batch(self, images: list[np.ndarray], **options: Any) -> list[Instances]:
         """One result for each uint8 RGB image (H, W, 3)."""
@@ -36,7 +37,13 @@ class Predictor:
 
     def nothing(self) -> Instances:
         """A result of length 0, with the fields of any other."""
-        raise NotImplementedError
+        nothing = Instances(boxes=torch.zeros(0, 4), scores=torch.zeros(0))
+        if class_names := getattr(self, "class_names", None):
+            nothing = nothing.with_fields(labels=nothing.class_indices(), class_names=class_names)
+        if skeleton := getattr(self, "skeleton", None):
+            joints = torch.zeros(0, len(skeleton), 2)
+            nothing = nothing.with_fields(keypoints=joints, keypoint_scores=joints[..., 0], skeleton=skeleton)
+        return nothing
 
     @overload
     def predict(self, image: list[Any] | tuple[Any, ...], boxes: Any = None, **options: Any) -> list[Instances]: ...
@@ -53,7 +60,11 @@ class Predictor:
             options: `score_threshold`, and whatever else this model's `predict_batch` takes.
         """
         is_path = isinstance(image, str | os.PathLike)
-        if names_many(image) if is_path else not isinstance(image, Image.Image | np.ndarray | torch.Tensor):
+        if (
+            names_many(image)
+            if is_path
+            else not isinstance(image, io.BytesIO | Image.Image | np.ndarray | torch.Tensor)
+        ):
             results = self.predict_each(image, boxes, channel_order=channel_order, **options)
             # A file can be read again for drawing; keeping its pixels would fill the memory.
             return [result.with_fields(image=None) if result.image_path else result for result in results]

@@ -14,6 +14,8 @@ from poseseg.errors import WeightsError, first_few
 from poseseg.files import PathLike
 from poseseg.zoo import hub, registry
 from poseseg.zoo.card import write_card
+from poseseg.zoo.foreign import read_foreign
+from poseseg.zoo.hrnet_names import translate_hrnet
 from poseseg.zoo.stored import CARD, CHECKPOINT_KEY, CONFIG, TENSORS, Stored, check_header, open_stored, write_folder
 
 
@@ -45,7 +47,7 @@ class StoredModel(L.LightningModule):
         self._base_name, self._base_card, self._is_base = "", "", False
 
     def __repr__(self) -> str:
-        name, millions = type(self).__name__, sum(parameter.numel() for parameter in self.parameters()) / 1e6
+        name, millions = type(self).__name__, sum(parameter.numel() for parameter in self.network.parameters()) / 1e6
         note = "" if self.preset == next(iter(self.presets)) else f"; the paper's full model is {name}()"
         return f"{name}(preset={self.preset!r}, {millions:.1f} M parameters{note})"
 
@@ -93,6 +95,27 @@ class StoredModel(L.LightningModule):
         self._base_name, self._base_card, self._is_base = stored.name, stored.card, not news
         for line in news:
             rank_zero_info(f"{stored.name}: {line}")
+
+    def start_from(self, source: PathLike) -> Self:
+        """Take from any other weights the tensors whose names and shapes fit, and list what stays untrained.
+
+        A .pth file is read as an HRNet of the official code, mmpose or timm, such as their ImageNet weights.
+        """
+        path, own = Path(source).expanduser(), self.network.state_dict()
+        is_foreign = path.suffix == ".pth"
+        stored = (
+            Stored("", {}, translate_hrnet(read_foreign(path)[0]), name=path.name)
+            if is_foreign
+            else open_stored(source)
+        )
+        taken = {key: tensor for key, tensor in stored.state.items() if key in own and own[key].shape == tensor.shape}
+        if not taken:
+            raise WeightsError(f"No tensor of {stored.name} fits {self!r}.")
+        self.network.load_state_dict(taken, strict=False)
+        self._base_name, self._base_card, self._is_base = stored.name, stored.card, False
+        fresh = list(dict.fromkeys(".".join(key.split(".")[:2]) for key in own if key not in taken))
+        rank_zero_info(f"{stored.name}: took {len(taken)} of {len(own)} tensors. The rest lie in: {', '.join(fresh)}")
+        return self
 
     def adapt(self, state: dict[str, Tensor], arguments: Mapping[str, Any]) -> tuple[dict[str, Tensor], list[str]]:
         """Fit tensors that were stored with other `arguments` to this model, and say what was left out or is new."""

@@ -1,5 +1,6 @@
 """Top-down pose: a detector finds the people, and a network gives heat maps for a crop of each."""
 
+import os
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any, ClassVar
@@ -10,20 +11,19 @@ from torch import Tensor
 
 from poseseg.codecs import CODECS, Geometry
 from poseseg.data import PoseDataModule
-from poseseg.errors import DataError, TrainingError
+from poseseg.errors import DataError, TrainingError, WeightsError
 from poseseg.losses import heatmap_loss, visibility_loss
 from poseseg.networks.heatmap_heads import HeatmapNetwork, PoseMaps
-from poseseg.ops import box_areas, invert, suppress_poses, transform_points, warp
-from poseseg.ops.oks import BODY_SHARE_OF_BOX
+from poseseg.ops import invert, transform_points, warp
 from poseseg.structures import Instances, Skeleton, SkeletonLike
+from poseseg.tasks.distillation import Lesson
 from poseseg.tasks.image_model import ImageModel, Report
 from poseseg.tasks.pose_report import TopDownReport
+from poseseg.tasks.poses import LOOSE_BOX_IOU, distinct_poses
 from poseseg.tasks.prediction import Predictor
 from poseseg.tasks.stored_model import carry_rows, changes
 from poseseg.zoo import load
 
-# Loose, so that overlapping people both get a pose, and OKS can decide whether they are one.
-_BOX_IOU_THRESHOLD = 0.8
 # Heat-map errors are about a thousandth of a cross-entropy.
 _VISIBILITY_WEIGHT = 1e-3
 _EMPTY_BATCH_LIMIT = 20
@@ -39,10 +39,11 @@ class TopDownPose(ImageModel):
         detector: What finds the people: anything that `poseseg.load` opens. With None, `predict` needs boxes.
         visibility: Also predict whether each joint is hidden.
         flip_test: Average with the mirrored crop's maps: more accurate, at twice the time.
-        geometry: "reference" only for checkpoints from the official HRNet code or mmpose.
+        geometry: "reference" only for checkpoints from the official HRNet code or mmpose, "udp" for ViTPose.
         mean: Of RGB in 0..1, for normalisation.
         std: Likewise.
         hard_joints: Train on this many of each person's worst joints; 0 for all. Default: 8 with a CPN head.
+        teacher: A top-down model, or what `poseseg.load` opens as one, to learn from as well as from the labels.
     """
 
     datamodule_class = PoseDataModule
@@ -66,6 +67,7 @@ class TopDownPose(ImageModel):
         mean: Sequence[float] = (0.485, 0.456, 0.406),
         std: Sequence[float] = (0.229, 0.224, 0.225),
         hard_joints: int | None = None,
+        teacher: Any = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(preset, **kwargs)
@@ -75,6 +77,8 @@ class TopDownPose(ImageModel):
             raise ValueError(f"input_size must be multiples of {self.size_multiple}, such as {nearest}.")
         if geometry not in CODECS:
             raise ValueError(f"geometry must be one of {list(CODECS)}, not {geometry!r}.")
+        if not isinstance(detector, str | os.PathLike | None):
+            raise TypeError("detector names stored weights. Pass a model object to predict: detector=model.")
         self.skeleton = Skeleton.of(skeleton)
         self.codec = CODECS[geometry](self.input_size)
         self.save_hyperparameters(
@@ -92,9 +96,13 @@ class TopDownPose(ImageModel):
         )
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(std).view(3, 1, 1), persistent=False)
-        self.network = self.build_network(len(self.skeleton), visibility).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = self.build_network(len(self.skeleton), visibility).to(memory_format=torch.channels_last)
         self._detectors: dict[str, Any] = {}  # in a dict, to stay out of the parameters and the checkpoints
         self._empty_batches = 0
+        teacher = load(teacher) if isinstance(teacher, str | os.PathLike) else teacher
+        if not isinstance(teacher, TopDownPose | None):
+            raise TypeError(f"A teacher must be a top-down pose model, not {type(teacher).__name__}.")
+        self.lesson = None if teacher is None else Lesson(self, teacher)
 
     def build_network(self, joints: int, visibility: bool) -> HeatmapNetwork:
         """The untrained network of `self.presets[self.preset]`."""
@@ -122,7 +130,7 @@ class TopDownPose(ImageModel):
 
     def estimate(self, crops: Tensor, flip_test: bool = False) -> tuple[Tensor, Tensor, Tensor | None]:
         """RGB in 0..1 (B, 3, H, W) to joints in crop pixels (B, K, 2), their scores and their visibility (B, K)."""
-        heatmaps, visibility, _ = self.maps(crops)
+        heatmaps, visibility, *_ = self.maps(crops)
         if flip_test:
             if self.skeleton.flip is None:
                 raise ValueError(f"The flip test needs left and right, which {self.skeleton} does not pair.")
@@ -152,18 +160,13 @@ class TopDownPose(ImageModel):
         flip_test = self.hparams["flip_test"] if flip_test is None else flip_test
         if boxes is not None:
             return self._add_poses(images, [_given_people(given) for given in boxes], flip_test)
-        options = {"score_threshold": score_threshold, "iou_threshold": _BOX_IOU_THRESHOLD}
-        found = [_people_among(objects) for objects in (detector or self.detector).predict_batch(images, **options)]
+        options = {"score_threshold": score_threshold, "iou_threshold": LOOSE_BOX_IOU}
+        found = [objects.people() for objects in (detector or self.detector).predict_batch(images, **options)]
         return [distinct_poses(people, oks_threshold) for people in self._add_poses(images, found, flip_test)]
 
     def nothing(self) -> Instances:
-        per_joint = torch.zeros(0, len(self.skeleton))
-        return _given_people([]).with_fields(
-            keypoints=torch.zeros(*per_joint.shape, 2),
-            keypoint_scores=per_joint,
-            visibility=per_joint if self.hparams["visibility"] else None,
-            skeleton=self.skeleton,
-        )
+        nothing = super().nothing()
+        return nothing.with_fields(visibility=nothing.keypoint_scores if self.hparams["visibility"] else None)
 
     def _add_poses(self, images: list[np.ndarray], found: list[Instances], flip_test: bool) -> list[Instances]:
         """People from all the images share batches, which on a CPU are small enough to stay in its cache."""
@@ -190,21 +193,35 @@ class TopDownPose(ImageModel):
         ]
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
-        crops, joints, labelled, visible = batch
+        crops, joints, labelled, visible, *clean = batch
         targets, weights = self.codec.encode(joints, labelled)
-        self._stop_if_nothing_to_learn(weights)
-        return self.maps_loss(self.maps(self.to_input(crops)), targets, weights, visible)
+        maps = self.maps(self.to_input(crops))
+        if self.lesson is None:
+            self._stop_if_nothing_to_learn(weights)
+            loss = self.heatmaps_loss(maps, targets, weights)
+        else:
+            loss = self.lesson.loss(self.to_input(clean[0]), maps, targets, weights)
+        if maps.visibility is None:
+            return loss
+        return loss + _VISIBILITY_WEIGHT * visibility_loss(maps.visibility, targets, visible)
 
-    def maps_loss(self, maps: PoseMaps, targets: Tensor, weights: Tensor, visible: Tensor) -> Tensor:
+    def heatmaps_loss(self, maps: PoseMaps, targets: Tensor, weights: Tensor) -> Tensor:
         hard_joints = self.hparams["hard_joints"]
         if hard_joints is None:
             hard_joints = 8 if maps.coarse else 0
         loss = heatmap_loss(maps.heatmaps, targets, weights, hard_joints)
         for coarse in maps.coarse:
             loss = loss + heatmap_loss(coarse, targets, weights)
-        if maps.visibility is not None:
-            loss = loss + _VISIBILITY_WEIGHT * visibility_loss(maps.visibility, targets, visible)
         return loss
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        state = checkpoint["state_dict"]
+        if self.lesson is None and (taught := [key for key in state if key.startswith("lesson.")]):
+            if self.trainer.state.fn == "fit":
+                raise WeightsError("The checkpoint is of a student. To resume, build the model with its teacher=.")
+            for key in taught:
+                del state[key]
 
     def _stop_if_nothing_to_learn(self, weights: Tensor) -> None:
         self._empty_batches = 0 if weights.any() else self._empty_batches + 1
@@ -233,14 +250,6 @@ class TopDownPose(ImageModel):
         return state, news
 
 
-def distinct_poses(people: Instances, oks_threshold: float) -> Instances:
-    """Drop the poses that repeat a better one. The rest come in order of box score."""
-    assert people.skeleton is not None
-    areas = BODY_SHARE_OF_BOX * box_areas(people.boxes)
-    kept = suppress_poses(*people.pose(), people.pose_scores, areas, people.skeleton.sigmas, oks_threshold)
-    return people[kept.sort().values]
-
-
 def _given_people(boxes: Any) -> Instances:
     rows = torch.as_tensor(boxes if isinstance(boxes, Tensor) else np.array(boxes, dtype=float)).detach().cpu().float()
     if rows.numel() and (rows.ndim > 2 or rows.shape[-1:] != (4,)):
@@ -249,11 +258,3 @@ def _given_people(boxes: Any) -> Instances:
     if (bad := ~(rows.isfinite().all(1) & (rows[:, 2:] >= rows[:, :2]).all(1))).any():
         raise DataError(f"The box {rows[bad][0].tolist()} is not x1, y1, x2, y2. Is it x, y, width, height?")
     return Instances(boxes=rows, scores=torch.ones(len(rows)))
-
-
-def _people_among(objects: Instances) -> Instances:
-    """The class "person" if the detector has it; otherwise it was trained on the very things to pose."""
-    names = [name.lower() for name in objects.class_names or ()]
-    if "person" in names and objects.labels is not None:
-        objects = objects[objects.labels == names.index("person")]
-    return Instances(boxes=objects.boxes, scores=objects.scores)

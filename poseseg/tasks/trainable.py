@@ -1,33 +1,33 @@
 """Training that works with a stock Trainer: optimiser, schedule, freezing and stopping on divergence."""
 
 import math
-from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 import torch
+from lightning.pytorch.callbacks import Callback, Timer, WeightAveraging
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
 from poseseg.errors import TrainingError
+from poseseg.tasks.optimizers import OptimizerName, ScheduleName, build_optimizer, rate_factor, weight_averaging
 from poseseg.tasks.stored_model import StoredModel
 
-
-def warm_cosine(step: int, total: float, final: float = 0.01) -> float:
-    """The learning rate's factor: a linear rise over a twentieth of the steps (at most 500), then a cosine."""
-    progress = min(1.0, step / max(1, total))
-    return min(1.0, (step + 1) / min(500, 1 + total / 20)) * (
-        final + (1 - final) * (1 + math.cos(math.pi * progress)) / 2
-    )
+_LONGEST_WARMUP = 500
 
 
 class TrainableModel(StoredModel):
-    """AdamW with warm-up and cosine decay over the Trainer's steps.
+    """The learning rate warms up, and then falls until the Trainer's epochs, steps or `max_time` are spent.
 
     Args:
         preset: A name in `presets`. Default: the paper's model.
         learning_rate: The peak rate.
         backbone_lr_scale: The backbone's share of that rate.
         weight_decay: On weights; not on biases and norms.
+        optimizer: "sgd" has Nesterov momentum of 0.937.
+        schedule: "linear" is flat for the first quarter.
+        warmup_epochs: Default: a twentieth of the run, at most 500 steps.
+        final_lr_scale: The last step's share of the peak rate.
+        average_weights: Score and keep a moving average of the weights.
         freeze_backbone_norms: Keep the backbone's batch-norm statistics, which a small data set would only narrow.
         freeze_backbone_epochs: Leave the backbone untouched for this many first epochs.
     """
@@ -36,6 +36,11 @@ class TrainableModel(StoredModel):
         "learning_rate": 1e-3,
         "backbone_lr_scale": 0.1,
         "weight_decay": 0.01,
+        "optimizer": "adamw",
+        "schedule": "cosine",
+        "warmup_epochs": None,
+        "final_lr_scale": 0.01,
+        "average_weights": False,
         "freeze_backbone_norms": True,
         "freeze_backbone_epochs": 0,
     }
@@ -46,19 +51,20 @@ class TrainableModel(StoredModel):
         learning_rate: float = 1e-3,
         backbone_lr_scale: float = 1.0,
         weight_decay: float = 0.01,
+        optimizer: OptimizerName = "adamw",
+        schedule: ScheduleName = "cosine",
+        warmup_epochs: float | None = None,
+        final_lr_scale: float = 0.01,
+        average_weights: bool = False,
         freeze_backbone_norms: bool = False,
         freeze_backbone_epochs: int = 0,
     ) -> None:
+        settings = {name: value for name, value in locals().items() if name in TrainableModel.fine_tuning}
         super().__init__(preset)
-        self.save_hyperparameters(
-            {
-                "learning_rate": learning_rate,
-                "backbone_lr_scale": backbone_lr_scale,
-                "weight_decay": weight_decay,
-                "freeze_backbone_norms": freeze_backbone_norms,
-                "freeze_backbone_epochs": freeze_backbone_epochs,
-            }
-        )
+        for name, choices in (("optimizer", get_args(OptimizerName)), ("schedule", get_args(ScheduleName))):
+            if settings[name] not in choices:
+                raise ValueError(f"{name} must be one of {choices}, not {settings[name]!r}.")
+        self.save_hyperparameters(settings)
         self._resting: list[nn.Parameter] = []
 
     @property
@@ -82,9 +88,7 @@ class TrainableModel(StoredModel):
         in_backbone, settings = set(self.backbone.parameters()), self.hparams
         groups = [
             {
-                "params": [
-                    p for p in self.network.parameters() if (p in in_backbone, p.ndim > 1) == (backbone, decays)
-                ],
+                "params": [p for p in self.parameters() if (p in in_backbone, p.ndim > 1) == (backbone, decays)],
                 "lr": settings["learning_rate"] * (settings["backbone_lr_scale"] if backbone else 1),
                 "weight_decay": settings["weight_decay"] * decays,
             }
@@ -94,12 +98,33 @@ class TrainableModel(StoredModel):
         return [group for group in groups if group["params"]]
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = torch.optim.AdamW(self.parameter_groups(), foreach=True)
-        total = self.trainer.estimated_stepping_batches
-        factor = partial(warm_cosine, total=total if total > 0 else math.inf)
+        settings, trainer = self.hparams, self.trainer
+        optimizer = build_optimizer(settings["optimizer"], self.parameter_groups())
+        steps = trainer.estimated_stepping_batches if trainer.estimated_stepping_batches > 0 else math.inf
+
         # A plain function stays out of the checkpoint, so a resumed run may have a new length.
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: factor(step))
+        def factor(step: int) -> float:
+            progress = min(1.0, max(step / steps, self._share_of_time_spent()))
+            warmup = max(step / _LONGEST_WARMUP, 20 * progress)
+            if (epochs := settings["warmup_epochs"]) is not None:
+                warmup = (
+                    step * trainer.accumulate_grad_batches / (epochs * trainer.num_training_batches) if epochs else 1
+                )
+            return rate_factor(progress, min(1.0, warmup), settings["schedule"], settings["final_lr_scale"])
+
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def _share_of_time_spent(self) -> float:
+        for timer in self.trainer.callbacks:  # type: ignore[attr-defined]
+            if isinstance(timer, Timer) and (remaining := timer.time_remaining()) is not None:
+                # Every process must take the same step.
+                return self.trainer.strategy.broadcast(timer.time_elapsed() / (timer.time_elapsed() + remaining))
+        return 0.0
+
+    def configure_callbacks(self) -> list[Callback]:
+        has_one = any(isinstance(callback, WeightAveraging) for callback in self.trainer.callbacks)  # type: ignore[attr-defined]
+        return [weight_averaging()] if self.hparams["average_weights"] and not has_one else []
 
     def train(self, mode: bool = True) -> Self:
         """Frozen layers keep their batch-norm statistics too."""
@@ -113,7 +138,11 @@ class TrainableModel(StoredModel):
         return self
 
     def on_fit_start(self) -> None:
-        self.train()  # Lightning leaves a loaded model in eval mode
+        nn.Module.train(self)  # Lightning leaves a loaded model in eval mode, and warns of any layer that is in it
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        self.train()
 
     def on_train_batch_start(self, batch: Any, batch_index: int) -> None:
         # Checked per batch, because a run that resumes within an epoch skips the epoch's hooks.

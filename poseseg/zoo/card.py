@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
@@ -12,6 +13,10 @@ def write_card(
     model: str, arguments: Mapping[str, Any], facts: Mapping[str, Any], base_name: str = "", base_card: str = ""
 ) -> str:
     """Markdown with what is known of a model. The card of the weights it started from is quoted, for their terms."""
+    # A detector may be a folder on this computer, which is nobody else's business.
+    arguments = {
+        key: Path(v).name if key == "detector" and v and Path(v).exists() else v for key, v in arguments.items()
+    }
     sections = [
         "---\nlibrary_name: poseseg\ntags: [poseseg]\n---",
         f"# {model}",

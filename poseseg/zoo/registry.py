@@ -16,8 +16,11 @@ MODEL_MODULES = {
     "GHRCPN": "poseseg.models.ghrcpn",
     "HRNetPose": "poseseg.models.hrnet",
     "SimpleBaseline": "poseseg.models.simple_baseline",
+    "YOLOPose": "poseseg.models.yolo_pose",
     "YOLOv5Swin": "poseseg.models.yolov5_swin",
 }
+# Classes for weights that another library defines.
+ADAPTER_MODULES = dict.fromkeys(["HubDetector", "ViTPose"], "poseseg.models.transformers_hub")
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,8 @@ def register(model_class: type) -> None:
 
 def model_class(name: str) -> Any:
     """The class of that name, among registered classes only: a stored name never causes another import."""
-    if name in MODEL_MODULES:
-        return getattr(import_module(MODEL_MODULES[name]), name)
+    if module := (MODEL_MODULES | ADAPTER_MODULES).get(name):
+        return getattr(import_module(module), name)
     if name in _defined_classes:
         return _defined_classes[name]
     raise WeightsError(f"Unknown model class {name!r}. Import the code that defines it first, or upgrade poseseg.")

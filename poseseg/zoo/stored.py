@@ -1,6 +1,5 @@
 """A model at rest: a weights folder or a Lightning checkpoint, and how to find and read either."""
 
-import hashlib
 import pickle
 import re
 from collections.abc import Callable
@@ -14,7 +13,7 @@ import torch
 from torch import Tensor
 
 from poseseg.errors import WeightsError, warn
-from poseseg.files import PathLike, read_json, replacing, write_json
+from poseseg.files import PathLike, read_json, replacing, sha256, write_json
 from poseseg.zoo import hub
 from poseseg.zoo.registry import BUNDLED_FOLDER, WEIGHTS
 
@@ -46,12 +45,27 @@ def open_stored(source: PathLike, revision: str | None = None) -> Stored:
         pinned = WEIGHTS[source].hub
         return read_folder(_download(*pinned) if pinned else BUNDLED_FOLDER / source, source)
     if path.is_dir():
-        return read_folder(path, path.resolve().name)
+        return _from_transformers(path, str(path), None) or read_folder(path, path.resolve().name)
     if path.is_file():
         return read_folder(path.parent, path.parent.name) if path.name in (CONFIG, TENSORS) else read_checkpoint(path)
     if isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) and path.suffix != ".ckpt":
-        return read_folder(_download(source, revision), source)
+        folder = hub.download(source, revision, [CONFIG])
+        # The folder is named after the commit, so both downloads are of one state of the repository.
+        return _from_transformers(folder, source, revision) or read_folder(_download(source, folder.name), source)
     raise WeightsError(f"{str(source)!r} is no file, folder or Hub id (owner/name), nor a zoo name: {list(WEIGHTS)}.")
+
+
+def _from_transformers(folder: Path, source: str, revision: str | None) -> Stored | None:
+    """If the folder is one of transformers': the class that reads it for itself."""
+    config = read_json(folder / CONFIG) if (folder / CONFIG).is_file() else None
+    if not isinstance(config, dict) or "model_type" not in config:
+        return None
+    if config["model_type"] != "vitpose" and "ForObjectDetection" not in str(config.get("architectures")):
+        raise WeightsError(
+            f"{source} holds a {config['model_type']} model. Of transformers, detectors and ViTPose open."
+        )
+    model = "ViTPose" if config["model_type"] == "vitpose" else "HubDetector"
+    return Stored(model, {"source": source, "revision": revision}, {}, name=source)
 
 
 def _download(repo_id: str, revision: str | None) -> Path:
@@ -76,7 +90,7 @@ def read_folder(folder: Path, name: str) -> Stored:
         raise WeightsError(f"{folder} has no {CONFIG}. A weights folder is what save_pretrained writes.")
     header = check_header(read_json(folder / CONFIG), folder / CONFIG)
     tensors, card = folder / TENSORS, folder / CARD
-    if not tensors.is_file() or _sha256(tensors) != header.get("sha256", {}).get(TENSORS):
+    if not tensors.is_file() or sha256(tensors) != header.get("sha256", {}).get(TENSORS):
         raise WeightsError(f"{tensors} is missing or fails its checksum in {CONFIG}. Copy or download it again.")
     text = card.read_text(encoding="utf-8-sig", errors="replace") if card.is_file() else ""
     return Stored(header["model"], header["arguments"], safetensors.torch.load_file(tensors), text, name)
@@ -93,14 +107,14 @@ def write_folder(stored: Stored, folder: Path, half: bool = False) -> None:
         TENSORS: lambda path: path.write_bytes(safetensors.torch.save(state)),
         CARD: lambda path: path.write_bytes(stored.card.encode()),
     }
-    if (folder / CARD).exists() and _sha256(folder / CARD) != written.get(CARD):
+    if (folder / CARD).exists() and sha256(folder / CARD) != written.get(CARD):
         warn(f"Kept {folder / CARD}, which was written or edited by hand. Delete it to get a new model card.")
         del writers[CARD]
     with ExitStack() as stack:
         temporary = {name: stack.enter_context(replacing(folder / name)) for name in (CONFIG, *writers)}
         for name, write in writers.items():
             write(temporary[name])
-        checksums = {name: _sha256(temporary[name]) for name in writers}
+        checksums = {name: sha256(temporary[name]) for name in writers}
         write_json(temporary[CONFIG], stored.header() | {"sha256": checksums}, indent=1)
 
 
@@ -115,10 +129,9 @@ def read_checkpoint(path: Path) -> Stored:
     except (RuntimeError, EOFError, OSError, KeyError, IndexError) as error:
         raise WeightsError(f"{path} is damaged or is not a checkpoint. Copy or download it again.") from error
     header = check_header(checkpoint.get(CHECKPOINT_KEY) if isinstance(checkpoint, dict) else None, path)
-    state = {key.removeprefix("network."): tensor for key, tensor in checkpoint["state_dict"].items()}
+    state = {
+        key.removeprefix("network."): tensor
+        for key, tensor in checkpoint["state_dict"].items()
+        if key.startswith("network.")
+    }
     return Stored(header["model"], header["arguments"], state, header.get("card", ""), path.name)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

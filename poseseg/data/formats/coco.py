@@ -9,11 +9,14 @@ import numpy as np
 import torch
 
 from poseseg.data.formats.common import locate_images, numbers, reading
-from poseseg.data.samples import Annotations, Sample, labelled_instances
+from poseseg.data.samples import Annotations, Sample, coco_flags, labelled_instances
 from poseseg.errors import DataError, first_few, warn
+from poseseg.files import write_json
+from poseseg.media import image_size
 from poseseg.ops import enclosing_boxes
 from poseseg.ops.oks import BODY_SHARE_OF_BOX
 from poseseg.structures import Instances, Skeleton
+from poseseg.structures.outlines import Outline, Outlines
 
 
 class _Object(NamedTuple):
@@ -22,6 +25,7 @@ class _Object(NamedTuple):
     joints: np.ndarray
     area: float
     crowd: bool
+    outline: Outline
 
 
 def recognises(content: Any) -> bool:
@@ -58,6 +62,7 @@ def read(file: Path, content: dict[str, Any], images: Path | None = None) -> Ann
 
     # Some tools write only 0 and 1, for unlabelled and labelled.
     knows_hidden = any((item.joints[:, 2] == 2).any() for items in objects.values() for item in items)
+    has_masks = any(item.outline for items in objects.values() for item in items)
     samples = []
     for (key, image), path in zip(entries.items(), paths, strict=True):
         items = objects[key]
@@ -73,8 +78,13 @@ def read(file: Path, content: dict[str, Any], images: Path | None = None) -> Ann
         )
         with reading(file, f"image {key}"):
             height, width = int(image.get("height") or 0), int(image.get("width") or 0)
+            size = (height, width) if height and width else image_size(path) if has_masks else None
+            if any(isinstance(item.outline, dict) and tuple(item.outline["size"]) != size for item in items):
+                raise DataError(f"a segmentation's size is not the image's, {size}.")
+        if has_masks and size:
+            instances.outlines = Outlines([item.outline for item in items], size)
         video = next((str(image[name]) for name in ("video_id", "vid_id") if image.get(name) is not None), None)
-        samples.append(Sample(path, instances, (height, width) if height and width else None, image["id"], video))
+        samples.append(Sample(path, instances, size, image["id"], video, None, bool(image.get("model_labelled"))))
     return Annotations(samples, class_names, skeleton, {str(c["name"]): int(c["id"]) for c in categories})
 
 
@@ -112,7 +122,71 @@ def _object(record: dict[str, Any], labels: dict[int, int], joint_count: int) ->
         box = enclosing_boxes(joints[:, :2], joints[:, 2] > 0, margin=0.1)
     area = float(numbers(record.get("area") or 0, "area"))
     derived = np.prod(box[2:] - box[:2]) * (BODY_SHARE_OF_BOX if joint_count else 1)
-    return _Object(box, labels[category], joints, area if area > 0 else derived, bool(int(record.get("iscrowd") or 0)))
+    crowd = bool(int(record.get("iscrowd") or 0))
+    return _Object(box, labels[category], joints, area if area > 0 else derived, crowd, _outline(record))
+
+
+def _outline(record: dict[str, Any]) -> Outline:
+    shape = record.get("segmentation") or []
+    if isinstance(shape, dict):
+        counts, (height, width) = shape["counts"], shape["size"]
+        if not isinstance(counts, str) and (min(counts) < 0 or sum(counts) != height * width):
+            raise DataError("segmentation's counts do not add up to its size.")
+        return shape
+    polygons = shape if not shape or isinstance(shape[0], list) else [shape]
+    # Fewer than three corners enclose nothing.
+    return [numbers(polygon, "segmentation", -1, 2).ravel().tolist() for polygon in polygons if len(polygon) >= 6]
+
+
+def write(annotations: Annotations, folder: Path) -> None:
+    """A file in annotations/ for each split, whose images already lie in `folder`/images/SPLIT/."""
+    names, ids, skeleton = annotations.class_names, annotations.category_ids, annotations.skeleton
+    if list(dict.fromkeys(sorted(names, key=lambda name: ids.get(name, -1)))) != names or not set(names) <= set(ids):
+        ids = {name: i for i, name in enumerate(names, 1)}
+    joints: dict[str, Any] = {}
+    if skeleton:
+        limbs = [[a + 1, b + 1] for a, b in skeleton.limbs]
+        joints = {"keypoints": skeleton.joints, "skeleton": limbs, "sigmas": skeleton.sigmas, "flip": skeleton.flip}
+    for split in dict.fromkeys(sample.split for sample in annotations):
+        part, images = annotations.subset(split), []
+        records: list[dict[str, Any]] = []
+        keeps_ids = len({sample.image_id for sample in part if isinstance(sample.image_id, int)}) == len(part)
+        for position, sample in enumerate(part, 1):
+            height, width = sample.size or image_size(sample.image_path)
+            name = sample.image_path.relative_to(folder / "images" / (split or "all")).as_posix()
+            image = {
+                "id": sample.image_id if keeps_ids else position,
+                "file_name": name,
+                "width": width,
+                "height": height,
+            }
+            extras = {"video_id": sample.video, "model_labelled": sample.model_labelled}
+            images.append(image | {key: value for key, value in extras.items() if value})
+            for one in sample.instances:
+                keys = {
+                    "id": len(records) + 1,
+                    "image_id": image["id"],
+                    "category_id": ids[names[int(one.class_indices())]],
+                }
+                records.append(keys | _record(one))
+        categories = [{"id": ids[name], "name": name} | joints for name in names]
+        content = {"info": {}, "images": images, "annotations": records, "categories": categories}
+        write_json(folder / "annotations" / f"{split or 'all'}.json", content)
+
+
+def _record(one: Instances) -> dict[str, Any]:
+    x1, y1, x2, y2 = one.boxes[0].tolist()
+    share = 1 if one.keypoints is None else BODY_SHARE_OF_BOX
+    record: dict[str, Any] = {
+        "bbox": np.round([x1, y1, x2 - x1, y2 - y1], 4).tolist(),
+        "area": round(share * (x2 - x1) * (y2 - y1) if one.areas is None else float(one.areas), 4),
+        "iscrowd": int(bool(one.ignore)),
+    }
+    if one.keypoints is not None:
+        joints = coco_flags(one)[0].round(4).tolist()
+        record["keypoints"] = [value for x, y, flag in joints for value in (x, y, int(flag))]
+        record["num_keypoints"] = sum(flag > 0 for *_, flag in joints)
+    return record | ({"segmentation": one.outlines.shapes[0]} if one.outlines else {})
 
 
 def coco_results(annotations: Annotations, predictions: Sequence[Instances]) -> list[dict[str, Any]]:
@@ -123,7 +197,7 @@ def coco_results(annotations: Annotations, predictions: Sequence[Instances]) -> 
             found = found.to_skeleton(annotations.skeleton)
         names = found.class_names or annotations.class_names
         for one in found:
-            name = names[0 if one.labels is None else int(one.labels)]
+            name = names[int(one.class_indices())]
             if name not in annotations.category_ids:
                 raise DataError(f"The class {name!r} has no COCO id among {annotations.category_ids}.")
             record: dict[str, Any] = {"image_id": sample.image_id, "category_id": annotations.category_ids[name]}

@@ -4,27 +4,36 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.io
 
 from poseseg.data.samples import Split
 from poseseg.errors import DataError
+from poseseg.structures import Skeleton
 
 _SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)(?:set)?(?:\d{4})?(?![a-z])"
 )
 
 
-def split_in(name: str) -> Split | None:
-    """The split that a file or folder name states; the last one counts.
+class Options(NamedTuple):
+    """What the caller of `read_annotations` asked for."""
+
+    images: Path | None
+    skeleton: Skeleton | None
+    skip_bad: bool
+
+
+def split_in(name: str, whole: bool = False) -> Split | None:
+    """The split that a file or folder name states; the last one counts. With `whole`, it must state nothing else.
 
     >>> [split_in(name) for name in ("person_keypoints_val2017", "trainset", "trainval", "interval")]
     ['val', 'train', None, None]
     """
     words: list[Any] = ["".join(groups) for groups in _SPLIT_WORD.findall(name.lower())]
-    return words[-1] if words else None
+    return words[-1] if words and (not whole or _SPLIT_WORD.fullmatch(name.lower())) else None
 
 
 @contextmanager
@@ -34,7 +43,7 @@ def reading(file: Path, record: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise DataError(f"{file}: {record} lacks the field {error}. Add it.") from error
-    except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
+    except (TypeError, ValueError, AttributeError, IndexError, OverflowError, FileNotFoundError) as error:
         raise DataError(f"{file}: {record}: {error}") from error
 
 
@@ -47,6 +56,13 @@ def numbers(values: Any, name: str, *shape: int, finite: bool = True) -> np.ndar
     if finite and not (np.abs(array) < 1e15).all():
         raise DataError(f"{name} must be finite numbers, not {values!r:.80}.")
     return array
+
+
+def read_lines(file: Path) -> list[str]:
+    try:
+        return file.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise DataError(f"{file}: the encoding is not UTF-8 (byte {error.start}). Save it again as UTF-8.") from error
 
 
 def read_mat(file: Path) -> dict[str, Any]:
@@ -71,7 +87,7 @@ def locate_images(file: Path, names: Sequence[str], images: Path | None = None) 
 
 def _usual_folders(file: Path) -> list[Path]:
     word = _SPLIT_WORD.search(file.stem.lower())
-    split_names = [word[0], word[0].rstrip("0123456789")] if word else []
+    split_names = [word[0], word[0].rstrip("0123456789")] if word else [file.stem]
     below = [
         *(form.format(name) for name in split_names for form in ("{}", "images/{}", "{}/images")),
         "",

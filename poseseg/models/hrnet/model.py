@@ -60,7 +60,7 @@ class HRNetPose(TopDownPose):
                 raise WeightsError(f"The name of {file} does not give its crop size. Pass input_size=(height, width).")
             input_size = (int(named[1]), int(named[2]))
         arguments = {"preset": f"w{width}", "skeleton": joints, "input_size": input_size}
-        card = f"Imported from an HRNet checkpoint; the terms of its publisher apply.\n"
+        card = "Imported from an HRNet checkpoint; the terms of its publisher apply.\n"
         stored = Stored(
             cls.__name__, arguments | {"geometry": "reference", "visibility": False}, state, card, file.name
         )

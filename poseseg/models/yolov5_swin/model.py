@@ -7,15 +7,9 @@ YOLOv5s, with Swin layers in place of the convolutions inside its deeper backbon
 from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
 
-from torch import nn
-
-from poseseg.blocks import C3, C3ST, ConvSiLU
-from poseseg.networks.csp import CSPBackbone, PANet, PyramidPooling
-from poseseg.networks.yolo import THREE_LEVEL_ANCHORS, AnchorHead, YOLONetwork
+from poseseg.networks.csp import PANet, yolov5_backbone
+from poseseg.networks.yolo import AnchorHead, YOLONetwork
 from poseseg.tasks.detection import Detector
-
-# The number that YOLOv5 gives each stage's block, and its depth.
-_DEPTHS = {2: 1, 4: 2, 6: 3, 8: 1}
 
 
 class Preset(NamedTuple):
@@ -31,7 +25,7 @@ class YOLOv5Swin(Detector):
     1
     """
 
-    anchors = THREE_LEVEL_ANCHORS
+    paper_image_size = 608
     presets: ClassVar[Mapping[str, Preset]] = {
         "paper": Preset(32, (4, 6, 8)),
         "last_block": Preset(32, (8,)),
@@ -40,12 +34,5 @@ class YOLOv5Swin(Detector):
     }
 
     def build_network(self) -> YOLONetwork:
-        stem_width, swin_blocks = self.presets[self.preset]
-        widths = [stem_width << stage for stage in range(5)]
-        stages: list[list[nn.Module]] = [
-            [C3ST(width) if block in swin_blocks else C3(width, width, depth)]
-            for width, (block, depth) in zip(widths[1:], _DEPTHS.items(), strict=True)
-        ]
-        stages[-1].append(PyramidPooling(widths[-1], 5))
-        backbone = CSPBackbone(ConvSiLU(3, stem_width, 6, 2), widths, stages)
+        backbone = yolov5_backbone(*self.presets[self.preset])
         return YOLONetwork(backbone, PANet(backbone.channels), AnchorHead(backbone.channels, len(self.class_names)))

@@ -1,0 +1,130 @@
+"""The DataModule of the detectors, and the mosaics that every one-stage model trains on."""
+
+import math
+from collections.abc import Sequence
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from poseseg.codecs.anchors import Targets
+from poseseg.data.albumentation import PointTransform
+from poseseg.data.datasets import ImageCache, generator_for
+from poseseg.data.module import ImageDataModule
+from poseseg.data.mosaic import MosaicAugmentation, Scene
+from poseseg.data.samples import Sample, conform
+from poseseg.errors import DataError, first_few
+from poseseg.media import image_size
+from poseseg.structures import Skeleton
+
+_SMALLEST_CANVAS = 256
+
+
+class Mosaics(Dataset[Scene]):
+    """One canvas for each sample, which shows that sample and perhaps random others."""
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        class_names: list[str],
+        skeleton: Skeleton | None,
+        image_size: int,
+        size_multiple: int,
+        augmentation: MosaicAugmentation,
+        transform: PointTransform | None,
+        cache_bytes: float,
+    ) -> None:
+        self.samples = samples
+        self.labels = [_label_arrays(sample, class_names, skeleton) for sample in samples]
+        self.image_size = image_size
+        self.flip = [] if skeleton is None else None if skeleton.flip is None else list(skeleton.flip)
+        self.augmentation = augmentation
+        self.transform = transform
+        self.images = ImageCache(math.ceil(image_size * max(augmentation.scale)), cache_bytes)
+        self.side = math.ceil((augmentation.canvas or self._room_for_objects()) / size_multiple) * size_multiple
+
+    def _room_for_objects(self) -> float:
+        """A canvas that holds three in four objects whole; a smaller one trains faster."""
+        lengths = [
+            (boxes[:, 2:] - boxes[:, :2]).max(1) / max(sample.size or image_size(sample.image_path))
+            for sample, (_, boxes, *_) in zip(self.samples, self.labels, strict=True)
+        ]
+        length = np.quantile(np.concatenate(lengths), 0.75) * self.image_size * np.mean(self.augmentation.scale)
+        return min(self.image_size, max(_SMALLEST_CANVAS, float(length)))
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: int) -> Scene:
+        generator = generator_for(index)
+        photos = map(self._photo, chain([index], (int(generator.integers(len(self))) for _ in count())))
+        return self.augmentation.apply(
+            photos.__next__, self.side, self.image_size, self.flip, self.transform, generator
+        )
+
+    def _photo(self, index: int) -> Scene:
+        (image, scales), (labels, boxes, joints, labelled) = (
+            self.images[self.samples[index].image_path],
+            self.labels[index],
+        )
+        return Scene(image, labels, boxes * np.tile(scales, 2), (joints + 0.5) * scales, labelled)
+
+
+def _label_arrays(sample: Sample, class_names: list[str], skeleton: Skeleton | None) -> tuple[np.ndarray, ...]:
+    objects = conform(sample.instances, class_names, skeleton)
+    joints, scores = objects.pose() if skeleton else (torch.zeros(len(objects), 0, 2), torch.zeros(len(objects), 0))
+    kept = slice(None) if objects.ignore is None else ~objects.ignore.numpy()
+    return tuple(field.numpy()[kept] for field in (objects.class_indices(), objects.boxes, joints, scores > 0))
+
+
+def collate(scenes: list[Scene]) -> tuple[Tensor, Targets]:
+    """uint8 images (B, H, W, 3) and all their objects."""
+    images, *fields = zip(*scenes, strict=True)
+    labels, boxes, joints, labelled = (torch.from_numpy(np.concatenate(field)) for field in fields)
+    owners = torch.repeat_interleave(torch.tensor([len(scene.boxes) for scene in scenes]))
+    return torch.from_numpy(np.stack(images)), Targets(owners, labels, boxes.float(), joints.float(), labelled)
+
+
+class DetectionDataModule(ImageDataModule):
+    """Boxes of any classes. The format and the class names are read from the files.
+
+    Args:
+        path: A folder, a label file or a data.yaml.
+        mosaic: How to vary the photos.
+    """
+
+    preferred_files = "instances"
+
+    def __init__(self, path: str | Path, mosaic: MosaicAugmentation | None = None, **kwargs: Any) -> None:
+        super().__init__(path, **kwargs)
+        self.mosaic = mosaic or MosaicAugmentation()
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        """Mosaics at the scale, and with the order of classes and joints, of the model that is being trained."""
+        model = self.trainer.lightning_module if self.trainer else None
+        if hasattr(model, "input_size"):
+            raise DataError(f"{type(model).__name__} trains on crops of people. Use PoseDataModule.")
+        class_names = getattr(model, "class_names", self.class_names)
+        if unknown := [name for name in self.class_names if name not in class_names]:
+            raise DataError(
+                f"{self.path} labels classes that the model lacks: {first_few(unknown)}. "
+                "Build the model with class_names=data.class_names, or the data with classes=."
+            )
+        if not any(len(sample.instances) for sample in self.train_set):
+            raise DataError(f"{self.path}: no training photo has a labelled object.")
+        skeleton = getattr(model, "skeleton", self.skeleton)
+        mosaics = Mosaics(
+            self.train_set,
+            class_names,
+            None if skeleton is None else self.checked_skeleton(skeleton, self.mosaic.flip_probability),
+            getattr(model, "image_size", 640),
+            getattr(model, "size_multiple", 64),
+            self.mosaic,
+            PointTransform(self.transform) if self.transform else None,
+            self.cache_bytes,
+        )
+        return self.training_loader(mosaics, len(mosaics), collate_fn=collate)

@@ -1,0 +1,64 @@
+"""Pascal VOC's XML, as LabelImg saves it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from poseseg.data.formats.common import Options, numbers, read_lines, reading
+from poseseg.data.formats.pages import Page, Thing, match_images, one_image, read_pages, with_images
+from poseseg.data.samples import Split
+from poseseg.errors import DataError
+from poseseg.media import image_size
+
+_SPLITS: tuple[Split, ...] = ("test", "train", "val")
+
+
+def recognises(file: Path) -> bool:
+    with file.open("rb") as stream:
+        start = stream.read(2000).replace(b"\0", b"")
+    return b"<annotation" in start and b"<annotations" not in start
+
+
+def read(files: Sequence[Path], root: Path, options: Options) -> list[Page]:
+    return read_pages(with_images(match_images(files, root, options.images)), _page, options.skip_bad)
+
+
+def listed_splits(folder: Path) -> dict[str, Split]:
+    """By stem, from the ImageSets/Main/ beside a folder of XML files."""
+    lists = {split: folder.parent / "ImageSets" / "Main" / f"{split}.txt" for split in _SPLITS}
+    return {line.strip(): split for split, file in lists.items() if file.is_file() for line in read_lines(file)}
+
+
+def _page(file: Path, images: list[Path]) -> Page:
+    try:
+        tree = ElementTree.parse(file).getroot()
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise DataError(
+            f"{file}: not valid XML in UTF-8 ({error}). If its encoding is another, save it as UTF-8."
+        ) from error
+    image = one_image(file, images, tree.findtext("filename") or "")
+    page = Page(file, image, image_size(image))
+    with reading(file, "size"):
+        stated = tuple(round(float(tree.findtext(f"size/{side}", "").strip() or 0)) for side in ("height", "width"))
+    if all(stated) and stated != page.size:
+        if stated == page.size[::-1]:
+            raise DataError(
+                f"{file}: size is that of {image.name} on its side, so its EXIF orientation was ignored in labelling."
+            )
+        page.repairs["Label files that state another size than their image's, which was trusted"] += 1
+    for position, element in enumerate(tree.findall("object"), 1):
+        with reading(file, f"object {position}"):
+            name = element.findtext("name", "").strip()
+            if not name:
+                raise KeyError("name")
+            corners = [numbers(element.findtext(f"bndbox/{tag}"), tag) for tag in ("xmin", "ymin", "xmax", "ymax")]
+        low, high = np.sort(np.reshape(corners, (2, 2)), 0)
+        if (low == high).any():
+            page.repairs["Skipped empty boxes"] += 1
+            continue
+        difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
+        # VOC counts pixels from 1 and includes both ends.
+        page.things.append(Thing(name, np.concatenate([(low - 1).clip(0), high]), ignore=difficult))
+    return page
