@@ -37,8 +37,8 @@ def main() -> None:
         loss_weights={"box": 0.1, "objectness": 4, "joints": 0.05, "joint_distance": 0.15, "joint_confidence": 0.04},
     ).start_from("yolov5t_swin")
     # The first layers have little left to learn and, with their large maps, cost the most.
-    model.network.get_submodule("backbone.stem").requires_grad_(False)
-    model.network.get_submodule("backbone.stages.0").requires_grad_(False)
+    for name in ("stem", "stages.0"):
+        model.backbone.get_submodule(name).requires_grad_(False)
 
     trainer = L.Trainer(
         max_epochs=-1,

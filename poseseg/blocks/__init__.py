@@ -5,6 +5,7 @@ from poseseg.blocks.conv import ConvNorm, ConvSiLU
 from poseseg.blocks.coord_attention import CoordAttention
 from poseseg.blocks.corner_pool import CornerPool
 from poseseg.blocks.csp import C3, C3ST
+from poseseg.blocks.folding import fold
 from poseseg.blocks.gaff import GaffBlock, GaffNeck
 from poseseg.blocks.ghost import GhostBottleneck, GhostModule
 from poseseg.blocks.pyconv import PyConv
@@ -33,4 +34,5 @@ __all__ = [
     "RepConv",
     "STGCNBlock",
     "SwinBlock",
+    "fold",
 ]

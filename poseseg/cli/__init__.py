@@ -37,6 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     verb = parser.parse_args(words[:1] or ["--help"]).verb
 
     with warnings.catch_warnings():
+        warnings.simplefilter("default", PosesegWarning)
+        warnings.filterwarnings("ignore", ".*LeafSpec|.*tensorboardX")  # about Lightning itself, and not the job
         default_display = warnings.showwarning
 
         def display(message: Any, category: type[Warning], *details: Any) -> None:

@@ -118,6 +118,11 @@ class CornerAlignedCodec(HeatmapCodec):
 
     first_cell = 0.0
 
+    def crop_matrix(self, box: np.ndarray) -> np.ndarray:
+        """The padded box reaches from the first pixel's centre to the last one's."""
+        size = np.array(self.input_size[::-1])[:, None]
+        return (super().crop_matrix(box) + np.array([0, 0, 0.5])) * (size - 1) / size
+
     def _step(self, like: Tensor) -> Tensor:
         size = like.new_tensor(self.input_size[::-1])
         return (size - 1) / (size / STRIDE - 1)

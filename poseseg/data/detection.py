@@ -44,27 +44,38 @@ class Mosaics(Dataset[Scene]):
         self.flip = [] if skeleton is None else None if skeleton.flip is None else list(skeleton.flip)
         self.augmentation = augmentation
         self.transform = transform
-        self.images = ImageCache(math.ceil(image_size * max(augmentation.scale)), cache_bytes)
+        self.images = ImageCache(
+            math.ceil(image_size * max(*augmentation.scale, *augmentation.at_full_size().scale)), cache_bytes
+        )
         self.side = math.ceil((augmentation.canvas or self._room_for_objects()) / size_multiple) * size_multiple
+        self.full_side = math.ceil(image_size / size_multiple) * size_multiple
 
     def _room_for_objects(self) -> float:
-        """A canvas that holds three in four objects whole; a smaller one trains faster."""
+        """A canvas that holds the median object whole; a smaller one trains faster."""
         lengths = [
             (boxes[:, 2:] - boxes[:, :2]).max(1) / max(sample.size or image_size(sample.image_path))
             for sample, (_, boxes, *_) in zip(self.samples, self.labels, strict=True)
         ]
-        length = np.quantile(np.concatenate(lengths), 0.75) * self.image_size * np.mean(self.augmentation.scale)
+        length = np.median(np.concatenate(lengths)) * self.image_size * np.mean(self.augmentation.scale)
         return min(self.image_size, max(_SMALLEST_CANVAS, float(length)))
 
     def __len__(self) -> int:
         return len(self.samples)
 
     def __getitem__(self, index: int) -> Scene:
+        return self._scene(index, self.augmentation, self.side)
+
+    def __getitems__(self, indices: list[int]) -> list[Scene]:
+        """What a DataLoader calls for a batch. A full-size one has about as many pixels as any other."""
+        if self.side >= self.full_side or torch.rand(()) >= self.augmentation.full_size_probability:
+            return [self[index] for index in indices]
+        fewer = max(2, round(len(indices) * (self.side / self.full_side) ** 2))
+        return [self._scene(index, self.augmentation.at_full_size(), self.full_side) for index in indices[:fewer]]
+
+    def _scene(self, index: int, augmentation: MosaicAugmentation, side: int) -> Scene:
         generator = generator_for(index)
         photos = map(self._photo, chain([index], (int(generator.integers(len(self))) for _ in count())))
-        return self.augmentation.apply(
-            photos.__next__, self.side, self.image_size, self.flip, self.transform, generator
-        )
+        return augmentation.apply(photos.__next__, side, self.image_size, self.flip, self.transform, generator)
 
     def _photo(self, index: int) -> Scene:
         (image, scales), (labels, boxes, joints, labelled) = (

@@ -1,8 +1,8 @@
 """Random training views for one-stage models: parts of several photos on one square canvas."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -35,7 +35,7 @@ class MosaicAugmentation:
     """YOLOv5's augmentation, on a canvas that may be smaller than the model's images and aimed at the objects.
 
     Args:
-        canvas: Its side in pixels. Default: room for most of the objects, from 256 up to the model's `image_size`.
+        canvas: Its side in pixels. Default: room for the median object, from 256 up to the model's `image_size`.
         mosaic_probability: How often four photos meet at a random point; otherwise one fills the canvas.
         focus_probability: How often a photo shows a random object; otherwise the corner that meets the others.
         scale: The range of a photo's long side, as a share of the model's `image_size`.
@@ -45,6 +45,8 @@ class MosaicAugmentation:
         upside_down_probability: How often to mirror top and bottom.
         sideways_probability: How often to turn a photo by 90 degrees, as for people who are lying.
         blur_probability: How often to blur.
+        full_size_probability: How often a batch has fewer canvases, of the whole `image_size`. Without them, objects
+            that are larger than the canvas would never be seen whole.
     """
 
     canvas: int | None = None
@@ -57,6 +59,11 @@ class MosaicAugmentation:
     upside_down_probability: float = 0.0
     sideways_probability: float = 0.0
     blur_probability: float = 0.0
+    full_size_probability: float = 0.25
+
+    def at_full_size(self) -> Self:
+        """For those batches: photos at about the size that `predict` gives them, and more often alone."""
+        return replace(self, scale=(0.75, 1.25), mosaic_probability=self.mosaic_probability / 2)
 
     def apply(
         self,

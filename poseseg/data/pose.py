@@ -78,10 +78,8 @@ class PoseDataModule(DetectionDataModule):
         paths = [path for path in self.unlabelled if sha256(path) not in labelled]
         if len(paths) < len(self.unlabelled):
             warn(f"Left out {len(self.unlabelled) - len(paths)} unlabelled photos that are among the labelled ones.")
-        samples = []
+        samples, sure = [], max(_SURE_PERSON, model.detector.person_threshold)
         if self.trainer.is_global_zero:  # every process must get the very same list
-            for path, found in zip(
-                paths, model.detector.predict_each(paths, score_threshold=_SURE_PERSON), strict=True
-            ):
+            for path, found in zip(paths, model.detector.predict_each(paths, score_threshold=sure), strict=True):
                 samples.append(Sample(path, conform(found.people(), self.class_names, self.skeleton)))
         return self.trainer.strategy.broadcast(samples)

@@ -4,8 +4,10 @@ import random
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from poseseg.data.samples import Sample
+from poseseg.files import sha256
 
 # `poseseg label` puts this and a number before a name, to order the photos for review.
 RANK_PREFIX = "rank"
@@ -19,6 +21,7 @@ def hold_out(samples: Sequence[Sample], fraction: float, seed: int) -> tuple[lis
 
     A video is what the labels say, or else the files in one folder whose names differ only in their last number.
     Where that makes a single video, a run of neighbouring frames is held out, and not scattered ones.
+    A copy of a training image is not held out.
     """
     if fraction in (0, 1) or len(samples) < 2:
         return ([], list(samples)) if fraction == 1 else (list(samples), [])
@@ -40,7 +43,16 @@ def hold_out(samples: Sequence[Sample], fraction: float, seed: int) -> tuple[lis
                 held += group
         held = held or min(groups, key=len)
     paths = {sample.image_path for sample in held}
+    paths = paths - _copies(paths, {sample.image_path for sample in samples} - paths) or paths
     return [s for s in samples if s.image_path not in paths], [s for s in samples if s.image_path in paths]
+
+
+def _copies(paths: set[Path], others: set[Path]) -> set[Path]:
+    """Those of `paths` whose content is also among the `others`. Only files of equal length are read."""
+    ours, theirs = ({path: path.stat().st_size for path in group if path.is_file()} for group in (paths, others))
+    lengths = set(ours.values()) & set(theirs.values())
+    contents = {sha256(path) for path, length in theirs.items() if length in lengths}
+    return {path for path, length in ours.items() if length in lengths and sha256(path) in contents}
 
 
 def _own_stem(sample: Sample) -> str:

@@ -40,7 +40,6 @@ class Detector(ImageModel):
     """
 
     datamodule_class: ClassVar[type[ImageDataModule]] = DetectionDataModule
-    headline_scores: ClassVar[tuple[str, ...]] = ("AP", "AP50")
     identity: ClassVar[tuple[str, ...]] = ("preset", "class_names")
     fine_tuning: ClassVar[dict[str, Any]] = ImageModel.fine_tuning | {
         "learning_rate": 2e-3,
@@ -132,12 +131,15 @@ class Detector(ImageModel):
         return draw_heat(pixels, activation_map(self, pixels, layer, class_name))
 
     def loss(self, batch: tuple[Tensor, Targets]) -> Tensor:
-        """Times the batch size, as the papers' SGD rates assume."""
         if not isinstance(batch[1], Targets):
             raise DataError(f"{type(self).__name__} trains on mosaics, from {self.datamodule_class.__name__}.")
         images, targets = batch
         weights, sigmas = LossWeights(**self.hparams["loss_weights"]), self.skeleton.sigmas if self.skeleton else ()
-        return len(images) * anchor_loss(self.network(self.to_input(images)), targets, self.codec, weights, sigmas)
+        loss = anchor_loss(self.network(self.to_input(images)), targets, self.codec, weights, sigmas)
+        if self.hparams["optimizer"] != "sgd" or self._trainer is None:
+            return loss
+        # YOLOv5's rates are for the sum over all the images of a step, where Lightning takes the mean.
+        return loss * len(images) * self.trainer.accumulate_grad_batches * self.trainer.world_size
 
     def new_report(self, data: Any, thorough: bool) -> Report:
         return DetectionReport(self, data, thorough)

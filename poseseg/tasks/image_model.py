@@ -19,6 +19,7 @@ from poseseg.tasks.prediction import Predictor
 from poseseg.tasks.trainable import TrainableModel
 
 _PICTURES = 8
+_IN_PROGRESS_BAR = ("AP", "AP50", "PCK", "PCKh")
 
 
 class Report(Protocol):
@@ -35,7 +36,6 @@ class ImageModel(Predictor, TrainableModel):
     """Subclasses provide `network`, `loss`, `predict_batch` and `new_report`."""
 
     datamodule_class: ClassVar[type[ImageDataModule]]
-    headline_scores: ClassVar[tuple[str, ...]] = ("AP",)
 
     def new_report(self, data: Any, thorough: bool) -> Report:
         """`thorough` asks for the slower scores too, which are left out between training epochs."""
@@ -77,9 +77,7 @@ class ImageModel(Predictor, TrainableModel):
         stage = "test" if self.trainer.testing else "val"
         logged = {f"{stage}/{name}": value for name, value in scores.items() if not np.isnan(value)}
         for name, value in logged.items():
-            self.log(
-                name, value, prog_bar=name.partition("/")[2] in self.headline_scores, sync_dist=True, reduce_fx="max"
-            )
+            self.log(name, value, prog_bar=name.partition("/")[2] in _IN_PROGRESS_BAR, sync_dist=True, reduce_fx="max")
         if self.trainer.state.fn == "fit":
             headlines = {name: round(v, 4) for name, v in logged.items() if name.count("/") == 1}
             self.training_facts = {"epochs": self.current_epoch + 1, "steps": self.global_step} | headlines

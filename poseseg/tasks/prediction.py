@@ -31,6 +31,9 @@ class _Read(NamedTuple):
 class Predictor:
     """Gives `predict` and `predict_each` to a class that has `predict_batch`."""
 
+    # As the detector of a top-down model: the score from which a box is worth a pose.
+    person_threshold = 0.3
+
     def predict_batch(self, images: list[np.ndarray], **options: Any) -> list[Instances]:
         """One result for each uint8 RGB image (H, W, 3)."""
         raise NotImplementedError

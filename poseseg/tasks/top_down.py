@@ -47,13 +47,12 @@ class TopDownPose(ImageModel):
     """
 
     datamodule_class = PoseDataModule
-    headline_scores = ("AP", "PCK", "PCKh")
     identity = ("preset", "skeleton", "geometry")
     fine_tuning: ClassVar[dict[str, Any]] = ImageModel.fine_tuning | {"hard_joints": None}
     size_multiple: ClassVar[int] = 32
     network: HeatmapNetwork
-    mean: Tensor
-    std: Tensor
+    pixel_mean: Tensor
+    pixel_std: Tensor
 
     def __init__(
         self,
@@ -94,8 +93,8 @@ class TopDownPose(ImageModel):
                 "hard_joints": hard_joints,
             }
         )
-        self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
-        self.register_buffer("std", torch.tensor(std).view(3, 1, 1), persistent=False)
+        self.register_buffer("pixel_mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
+        self.register_buffer("pixel_std", torch.tensor(std).view(3, 1, 1), persistent=False)
         self.network = self.build_network(len(self.skeleton), visibility).to(memory_format=torch.channels_last)
         self._detectors: dict[str, Any] = {}  # in a dict, to stay out of the parameters and the checkpoints
         self._empty_batches = 0
@@ -122,7 +121,7 @@ class TopDownPose(ImageModel):
 
     def maps(self, crops: Tensor) -> PoseMaps:
         """RGB in 0..1 (B, 3, H, W) to everything that the network outputs."""
-        return self.network((crops - self.mean) / self.std)
+        return self.network((crops - self.pixel_mean) / self.pixel_std)
 
     def forward(self, crops: Tensor) -> Tensor:
         """RGB in 0..1 (B, 3, H, W) to heat maps (B, K, H/4, W/4)."""
@@ -144,7 +143,7 @@ class TopDownPose(ImageModel):
         self,
         images: list[np.ndarray],
         boxes: Sequence[Any] | None = None,
-        score_threshold: float = 0.3,
+        score_threshold: float | None = None,
         oks_threshold: float = 0.5,
         flip_test: bool | None = None,
         detector: Predictor | None = None,
@@ -152,7 +151,7 @@ class TopDownPose(ImageModel):
         """Poses in uint8 RGB images (H, W, 3). Given boxes are all answered, in their order.
 
         Args:
-            score_threshold: The least detector score that counts as a person.
+            score_threshold: The least detector score that counts as a person. Default: the detector's own.
             oks_threshold: Detected poses more alike than this are one person.
             flip_test: Overrides the model's setting.
             detector: A model to use instead of this one's own.
@@ -160,8 +159,9 @@ class TopDownPose(ImageModel):
         flip_test = self.hparams["flip_test"] if flip_test is None else flip_test
         if boxes is not None:
             return self._add_poses(images, [_given_people(given) for given in boxes], flip_test)
-        options = {"score_threshold": score_threshold, "iou_threshold": LOOSE_BOX_IOU}
-        found = [objects.people() for objects in (detector or self.detector).predict_batch(images, **options)]
+        detector = detector or self.detector
+        least = detector.person_threshold if score_threshold is None else score_threshold
+        found = [o.people() for o in detector.predict_batch(images, score_threshold=least, iou_threshold=LOOSE_BOX_IOU)]
         return [distinct_poses(people, oks_threshold) for people in self._add_poses(images, found, flip_test)]
 
     def nothing(self) -> Instances:

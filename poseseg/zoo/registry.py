@@ -35,6 +35,7 @@ class ZooEntry:
 # A model's first entry is its default.
 WEIGHTS = {
     "ghrcpn_s": ZooEntry("GHRCPN", "17 COCO joints and their visibility; small preset, 4.7 M parameters"),
+    "yolopose_s": ZooEntry("YOLOPose", "person boxes and 17 COCO joints in one pass; small preset, 4.9 M parameters"),
     "yolov5t_swin": ZooEntry("YOLOv5Swin", "person boxes; tiny preset, 4.5 M parameters"),
 }
 

@@ -43,11 +43,11 @@ def _page(file: Path, images: list[Path]) -> Page:
     with reading(file, "size"):
         stated = tuple(round(float(tree.findtext(f"size/{side}", "").strip() or 0)) for side in ("height", "width"))
     if all(stated) and stated != page.size:
-        if stated == page.size[::-1]:
-            raise DataError(
-                f"{file}: size is that of {image.name} on its side, so its EXIF orientation was ignored in labelling."
-            )
-        page.repairs["Label files that state another size than their image's, which was trusted"] += 1
+        cause = "its EXIF orientation was ignored" if stated == page.size[::-1] else "it was resized"
+        raise DataError(
+            f"{file}: size is {stated[1]}x{stated[0]}, but {image.name} is {page.size[1]}x{page.size[0]}: probably "
+            f"{cause}. Use the image that was labelled; or if the boxes fit this one, set size to 0."
+        )
     for position, element in enumerate(tree.findall("object"), 1):
         with reading(file, f"object {position}"):
             name = element.findtext("name", "").strip()
