@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pytest
@@ -113,3 +114,14 @@ def test_photos_without_labels_are_left_out_and_names_say_nothing_of_splits(read
         read(person(0, 50))
     save(photo(tmp_path / "test_shots/val_1.jpg").with_suffix(".json"), shapes=[], imagePath="renamed.jpg")
     assert [sample.split for sample in read_annotations(tmp_path / "test_shots")] == [None]
+
+
+def test_a_file_without_its_image_uses_the_copy_inside_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    pixels = photo(tmp_path / "far/away/a.png").read_bytes()
+    labels = {"shapes": [person(0, 50)], "imagePath": "a.png"}
+    with pytest.raises(DataError, match=r"imagePath a\.png is missing"):
+        read_annotations(save(tmp_path / "labels/a.json", **labels).parent)
+    save(tmp_path / "labels/a.json", **labels, imageData=base64.b64encode(pixels).decode())
+    with pytest.warns(UserWarning, match="taken from imageData"):
+        assert read_annotations(tmp_path / "labels")[0].image_path.read_bytes() == pixels

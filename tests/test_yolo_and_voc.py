@@ -4,7 +4,7 @@ from poseseg import DetectionDataModule
 from poseseg.data import read_annotations
 from poseseg.errors import DataError
 from poseseg.structures import COCO
-from tests.figures import photo
+from tests.figures import photo, save
 
 BOX = "0 0.5 0.5 0.2 0.4"
 
@@ -151,3 +151,23 @@ def test_two_sets_of_labels_for_the_same_photos_are_not_mixed(tmp_path):
         write(tmp_path / folder / "a.xml", voc((1, 1, 9, 9, 0)))
     with pytest.raises(DataError, match=r"both label a\.jpg"):
         read_annotations(tmp_path)
+
+
+def test_pixels_in_one_bare_text_file_are_an_error_and_not_a_background(tmp_path):
+    for stem, row in (("a", BOX), ("b", "0 100 50 40 40")):
+        photo(tmp_path / f"images/{stem}.jpg")
+        write(tmp_path / f"labels/{stem}.txt", row)
+    write(tmp_path / "classes.txt", "dog")
+    with pytest.raises(DataError, match=r"b\.txt: line 1: found 100"):
+        read_annotations(tmp_path)
+
+
+def test_unrelated_files_do_no_harm_and_a_persons_labels_win(tmp_path):
+    write(photo(tmp_path / "a.jpg").with_suffix(".xml"), voc((1, 1, 9, 9, 0)))
+    write(tmp_path / "losses.txt", "1 0.5 0.4 0.3 0.2")
+    write(tmp_path / "template.yaml", "{{ not: yaml")
+    box = {"label": "person", "shape_type": "rectangle", "points": [[0, 0], [9, 9]]}
+    save(tmp_path / "a.json", shapes=[box], imagePath="a.jpg", flags={"model-labelled": True})
+    with pytest.warns(UserWarning, match=r"labels as labelme and voc\. Reading voc"):
+        assert read_annotations(tmp_path).class_names == ["helmet"]
+    assert read_annotations(tmp_path, format="labelme").class_names == ["person"]

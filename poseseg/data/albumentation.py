@@ -1,6 +1,7 @@
 """albumentations, with what it does not do for poses: repeatable randomness and left and right."""
 
 import os
+import warnings
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,9 @@ class PointTransform:
     def __init__(self, compose: Any) -> None:
         A = _albumentations()
         points = A.KeypointParams("xy", remove_invisible=False)
-        self.compose = A.Compose(compose.transforms, keypoint_params=points, p=compose.p)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Got processor for keypoints")  # changes of light move no point
+            self.compose = A.Compose(compose.transforms, keypoint_params=points, p=compose.p)
 
     def __call__(
         self, image: np.ndarray, points: np.ndarray, generator: np.random.Generator

@@ -96,6 +96,8 @@ class ImageDataModule(L.LightningDataModule):
         if not parts[0]:
             needed = {"fit": "training", "test": "test"}.get(stage, "validation")
             raise DataError(f"{self.path} has no {needed} images. A label file's name or folder decides its split.")
+        if unchecked := sum(sample.model_labelled for sample in parts[-1]):
+            warn(f"{unchecked} of the photos that are scored are model-labelled, so the scores only measure agreement.")
         problems = []
         for sample in (sample for part in parts for sample in part):
             try:

@@ -13,7 +13,7 @@ from poseseg.data.formats.pages import Page, assemble, unlabelled_neighbours
 from poseseg.data.samples import Annotations, Split, merge
 from poseseg.errors import DataError, first_few, warn
 from poseseg.files import PathLike, read_json
-from poseseg.media import files_under
+from poseseg.media import IMAGE_SUFFIXES, files_under
 from poseseg.structures import Skeleton, SkeletonLike
 
 Format = Literal["labelme", "voc", "coco", "mpii", "3doh50k", "lsp", "yolo"]
@@ -33,7 +33,7 @@ def read_annotations(
     Args:
         path: A label file, a data.yaml, or a folder to search for them.
         images: The folder of the images, if it is not found.
-        format: Which to read where a folder holds several. Default: the one that labels most images.
+        format: Which to read where a folder holds several. Default: the one in which people labelled most images.
         skeleton: Names the joints of YOLO rows, and is what Labelme points must be called.
         skip_bad: Leave out with a warning, and not with an error, an image whose own label file is wrong.
         prefer: Where one split has several label files, as in COCO's download, those with this word in their name.
@@ -54,10 +54,16 @@ def read_annotations(
     }
     if not found:
         raise DataError(f"{source} holds no labelled images in the format {format or ', '.join(get_args(Format))}.")
-    chosen = max(found, key=lambda name: sum(len(sample.instances) > 0 for sample in found[name]))
+    chosen = max(found, key=lambda name: _worth(found[name]))
     if len(found) > 1:
         warn(f"{source} holds labels as {' and '.join(found)}. Reading {chosen}; format= chooses another.")
     return replace(found[chosen], format=chosen)
+
+
+def _worth(found: Annotations) -> tuple[int, int]:
+    """How many images a person has labelled, and how many anyone has."""
+    labelled = [sample for sample in found if len(sample.instances)]
+    return sum(not sample.model_labelled for sample in labelled), len(labelled)
 
 
 def _readers(root: Path, files: list[Path], options: Options, prefer: str) -> dict[str, Callable[[], Annotations]]:
@@ -96,10 +102,9 @@ def _readers(root: Path, files: list[Path], options: Options, prefer: str) -> di
     if xml := list(filter(voc.recognises, by_suffix[".xml"])):
         readers["voc"] = from_voc
     described = {file: content for file in by_suffix[".yaml"] if (content := yolo.read_description(file))}
-    text = [] if described else list(filter(yolo.recognises, by_suffix[".txt"]))
     if described:
         readers["yolo"] = lambda: yolo.read_described(*_only_description(described), options)
-    elif any(file.stat().st_size for file in text):
+    elif text := yolo.label_files(by_suffix[".txt"], {f.stem for suffix in IMAGE_SUFFIXES for f in by_suffix[suffix]}):
         readers["yolo"] = from_text
     return readers
 

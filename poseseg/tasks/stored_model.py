@@ -75,7 +75,12 @@ class StoredModel(L.LightningModule):
 
     @classmethod
     def from_stored(cls, stored: Stored, **overrides: Any) -> Self:
-        model = cls(**cls.fine_tuning | stored.arguments | overrides)
+        try:
+            model = cls(**cls.fine_tuning | stored.arguments | overrides)
+        except TypeError as error:
+            if overrides:
+                raise
+            raise WeightsError(f"The arguments stored in {stored.name} do not fit {cls.__name__}: {error}") from error
         model.take_weights(stored)
         return model.eval()
 

@@ -1,6 +1,8 @@
 """Labelme's JSON: one file of shapes for each image."""
 
+import base64
 import difflib
+import hashlib
 import os
 from collections import Counter
 from pathlib import Path, PureWindowsPath
@@ -11,7 +13,7 @@ from poseseg.data.formats.labelme_shapes import add_things, shapes_of
 from poseseg.data.formats.pages import Page, assemble, match_images, one_image, read_pages
 from poseseg.data.samples import Annotations, Sample
 from poseseg.errors import DataError, warn
-from poseseg.files import write_json
+from poseseg.files import read_json, replacing, write_json
 from poseseg.media import image_size
 from poseseg.structures import COCO, LSP, MPII, Skeleton
 from poseseg.structures.anatomy import side_and_part
@@ -31,13 +33,15 @@ def read(contents: dict[Path, dict[str, Any]], root: Path, options: Options) -> 
     stated = {file: _stated_image(file, content, options.images) for file, content in contents.items()}
     matches = match_images([file for file, image in stated.items() if image is None], root, options.images)
 
-    def page(file: Path, content: dict[str, Any]) -> Page:
+    def read_page(file: Path, content: dict[str, Any]) -> Page:
         name = str(content.get("imagePath"))
+        image = stated[file] or (one_image(file, matches[file], name) if matches[file] else _embedded_image(file, name))
+        page = _page(file, content, image, options.skeleton)
         if not (stated[file] or matches[file]):
-            raise DataError(f"{file}: its imagePath {name} is missing. Put the image beside it, or pass images=.")
-        return _page(file, content, stated[file] or one_image(file, matches[file], name), options.skeleton)
+            page.repairs[f"Missing images that were taken from imageData and kept in {_cache()}"] += 1
+        return page
 
-    return read_pages(contents, page, options.skip_bad)
+    return read_pages(contents, read_page, options.skip_bad)
 
 
 def _stated_image(file: Path, content: dict[str, Any], images: Path | None) -> Path | None:
@@ -46,6 +50,23 @@ def _stated_image(file: Path, content: dict[str, Any], images: Path | None) -> P
     if name.stem != file.stem:  # both were renamed, unless nothing of the file's own stem lies beside it
         options.insert(0, (images or file.parent) / f"{file.stem}{name.suffix}")
     return next((Path(os.path.normpath(option)) for option in options if os.path.isfile(option)), None)  # noqa: PTH113
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "poseseg", "labelme")
+
+
+def _embedded_image(file: Path, name: str) -> Path:
+    """By default Labelme stores a copy of the image, so people pass on the JSON files alone."""
+    if not (data := read_json(file).get("imageData")):
+        raise DataError(f"{file}: its imagePath {name} is missing. Put the image beside it, or pass images=.")
+    with reading(file, "imageData"):
+        content = base64.b64decode(data)
+    folder = _cache() / hashlib.sha256(bytes(file.parent)).hexdigest()[:16]
+    path = folder / f"{file.stem}{'.png' if content[1:4] == b'PNG' else '.jpg'}"
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+    return path
 
 
 def _page(file: Path, content: dict[str, Any], image: Path, skeleton: Skeleton | None) -> Page:

@@ -1,6 +1,7 @@
 """YOLO's text files: a row per object, in shares of the image's size, described by a data.yaml or a classes.txt."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,6 +23,7 @@ CLASS_LISTS = ("classes.txt", "classes.names", "obj.names")
 _SPLITS: tuple[Split, ...] = ("train", "val", "test")
 # Labels may reach a little beyond the image; pixels reach far beyond.
 _LARGEST_SHARE = 2
+_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*[\d.]+([ \t]+[-\d.,e]+){4}")
 
 
 def read_description(file: Path) -> dict[str, Any] | None:
@@ -29,6 +31,8 @@ def read_description(file: Path) -> dict[str, Any] | None:
     try:
         content = yaml.load(file.read_bytes(), yaml.BaseLoader)  # keeps a class called "no" or "010" as it is spelt
     except (yaml.YAMLError, RecursionError) as error:
+        if b"names" not in file.read_bytes():
+            return None
         raise DataError(f"{file}: not valid YAML in UTF-8 ({error}).") from error
     return (
         content
@@ -75,13 +79,15 @@ def read_bare(files: Sequence[Path], root: Path, options: Options) -> Annotation
     return _read(labels, names, options.skeleton, 3, options)
 
 
-def recognises(file: Path) -> bool:
-    """Whether a text file is empty or starts with a row of numbers."""
-    with file.open("rb") as stream:
-        words = stream.read(200).lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"").split()
-    return not words or (
-        len(words) > 4 and words[0][:1].isdigit() and b"." in b"".join(words[1:5]) and b".j" not in words[0]
-    )
+def label_files(texts: Sequence[Path], image_stems: set[str]) -> list[Path]:
+    """All text files of the folders in which one starts like a row and, if there are images, is named like one."""
+    folders = set()
+    for file in texts:
+        if file.parent not in folders and (file.stem in image_stems or not image_stems):
+            with file.open("rb") as stream:
+                if _ROW.match(stream.read(200)):
+                    folders.add(file.parent)
+    return [file for file in texts if file.parent in folders and file.name not in CLASS_LISTS]
 
 
 def _read(
