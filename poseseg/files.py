@@ -38,13 +38,23 @@ def replacing(path: PathLike) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-@contextmanager
-def new_folder(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary folder whose content becomes that of `path`, which must not hold anything yet."""
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "poseseg", name)
+
+
+def empty_folder(path: PathLike) -> Path:
+    """Create a folder, or make sure that it holds nothing yet."""
     target = Path(path).expanduser().absolute()
     if target.exists() and any(target.iterdir()):
         raise FileExistsError(f"{target} is not empty, and nothing in it is overwritten. Choose a new folder.")
     target.mkdir(parents=True, exist_ok=True)
+    return target
+
+
+@contextmanager
+def new_folder(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary folder whose content becomes that of `path`, which must not hold anything yet."""
+    target = empty_folder(path)
     with tempfile.TemporaryDirectory(dir=target, prefix=".") as staging:
         yield Path(staging)
         for entry in Path(staging).iterdir():

@@ -4,10 +4,14 @@ import json
 
 import cv2
 import numpy as np
+import scipy.io
 import torch
 from PIL import Image
 
 from poseseg import Instances
+from poseseg.codecs.motion import Motion
+from poseseg.data import Clip, Clips, write_clips
+from poseseg.media.video_writer import VideoWriter
 from poseseg.structures import COCO
 
 
@@ -44,6 +48,72 @@ def write_coco(folder, names=COCO.joints, counts=(8, 5), seed=0):
         categories = [{"id": 1, "name": "person", "keypoints": list(names)}]
         save(folder / "annotations" / f"{split}.json", images=images, annotations=annotations, categories=categories)
     return folder
+
+
+def draw_hands(generator, size=(96, 128)):
+    """Two skin-coloured diamonds: the image and their corners (2, 4, 2)."""
+    image = generator.integers(0, 60, (*size, 3), np.uint8)
+    centres = np.array([[32, 48], [96, 48]]) + generator.uniform(-8, 8, (2, 2))
+    hands = (centres[:, None] + generator.uniform(14, 22) * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])).round()
+    cv2.fillPoly(image, hands.astype(np.int32), (220, 160, 130))
+    return image, hands
+
+
+def write_egohands(folder, videos=3, frames=4):
+    generator = np.random.default_rng(0)
+    for video in range(videos):
+        (place := folder / "_LABELLED_SAMPLES" / f"CARDS_OFFICE_B_{'HSTUV'[video]}").mkdir(parents=True)
+        polygons = np.empty((1, frames), [(name, object) for name in ("myleft", "myright", "yourleft", "yourright")])
+        for frame in range(frames):
+            image, hands = draw_hands(generator)
+            Image.fromarray(image).save(place / f"frame_{7 * frame + 3:04}.jpg", quality=95)
+            polygons[0, frame] = (hands[0] + 1, np.zeros((0, 0)), np.ones((2, 2)), hands[1] + 1)
+        scipy.io.savemat(place / "polygons.mat", {"polygons": polygons})
+    return folder
+
+
+# x and y of COCO's joints, in heights of a person who faces the camera, from between the feet.
+_STANDING = np.array(
+    [(0, -0.93)]
+    + [
+        (side * x, y)
+        for x, y in [
+            (0.02, -0.95),
+            (0.04, -0.94),
+            (0.11, -0.82),
+            (0.14, -0.64),
+            (0.14, -0.48),
+            (0.07, -0.51),
+            (0.07, -0.27),
+            (0.07, -0.03),
+        ]
+        for side in (1, -1)
+    ]
+)
+
+
+def figure_at(time, falls_at=np.inf, feet=(200, 300), height=200):
+    """The joints (17, 2) of someone who stands, and in 0.8 s from `falls_at` topples sideways."""
+    angle = np.pi / 2 * np.clip((time - falls_at) / 0.8, 0, 1) ** 2
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    return _STANDING @ turn * height + feet
+
+
+def write_actions(file, count=5):
+    generator, times, clips = np.random.default_rng(0), np.arange(40) / 20, []
+    for label, falls_at in (("ordinary", np.inf), ("falling", 0.8)):
+        for i in range(count):
+            joints = np.stack([figure_at(time, falls_at) for time in times]) + generator.normal(0, 1, (40, 17, 2))
+            clips.append(Clip(f"{label}_{i}", label, Motion(times, joints, np.ones((40, 17))), f"video_{i}"))
+    write_clips(Clips(clips, ["ordinary", "falling"], COCO), file)
+    return file
+
+
+def write_video(path, images, times):
+    with VideoWriter(path) as writer:
+        for image, time in zip(images, times, strict=False):
+            writer.write(image, time)
+    return path
 
 
 def save(path, **content):

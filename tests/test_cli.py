@@ -2,6 +2,7 @@ import json
 import runpy
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,8 @@ from PIL import Image
 import poseseg
 from poseseg.cli import VERBS, main
 from poseseg.cli.demo import PHOTO
-from tests.figures import write_coco
+from poseseg.data import read_clips, write_clips
+from tests.figures import write_actions, write_coco, write_egohands
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 BRIEF = [
@@ -86,6 +88,11 @@ def test_every_recipe_takes_a_step(recipe, tmp_path):
     if "YOLO" in recipe.read_text().partition("class_path")[2][:40]:
         small = ["--model.image_size=64", "--data.mosaic.canvas=64"]
     data = write_coco(tmp_path / "set", counts=(2, 1))
+    if recipe.stem.startswith("saccade"):
+        small = ["--model.preset=small", "--data.batch_size=2"]
+        data = write_egohands(tmp_path / "hands", 2, 2) if "egohands" in recipe.stem else data
+    elif recipe.stem.startswith("stgcn"):
+        small, data = ["--model.preset=small"], write_actions(tmp_path / "clips.npz")
     options = [*small, *BRIEF, "--trainer.enable_checkpointing=false", "--output", "mine"]
     assert main(["fit", "-c", str(recipe), "--data", str(data), *options]) == 0
     assert Path("mine/model.safetensors").is_file()
@@ -103,5 +110,22 @@ def test_every_recipe_takes_a_step(recipe, tmp_path):
 )
 def test_the_scripts_behind_the_default_weights_run(script, options, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", [script, str(write_coco(tmp_path / "set", counts=(2, 1))), "mine", *options])
+    runpy.run_path(str(EXAMPLES / script), run_name="__main__")
+    assert poseseg.load("mine").preset == "small"
+
+
+@pytest.mark.parametrize("script", ["train_hands.py", "train_stgcn.py", "add_action.py"])
+def test_the_scripts_for_hands_and_actions_run(script, tmp_path, figures, monkeypatch):
+    if script == "train_hands.py":
+        arguments = [write_egohands(tmp_path / "hands", 2, 2), figures / "val", "mine", "--minutes=0.01"]
+    elif script == "add_action.py":
+        arguments = [write_actions(tmp_path / "clips.npz"), "mine", "--steps=2"]
+    else:
+        found = read_clips(write_actions(tmp_path / "clips.npz", count=1))
+        labels = ["no_fall", "crouching", "walking", "running", "falling"]
+        clips = [replace(found.clips[0], name=name, label=label) for name in ("A1", "A41", "C_M_1") for label in labels]
+        write_clips(replace(found, clips=clips, class_names=labels), "clips.npz")
+        arguments = ["clips.npz", "mine", "--minutes=0.01"]
+    monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
     runpy.run_path(str(EXAMPLES / script), run_name="__main__")
     assert poseseg.load("mine").preset == "small"

@@ -1,6 +1,7 @@
 """What every model of the zoo must do. Each is tested in its last, smallest preset."""
 
 import inspect
+import re
 
 import numpy as np
 import onnxruntime
@@ -9,7 +10,7 @@ import torch
 
 import poseseg
 from poseseg.zoo.registry import BUNDLED_FOLDER, MODEL_MODULES, WEIGHTS
-from tests.figures import write_coco
+from tests.figures import write_actions, write_coco, write_egohands
 
 POSE_MODELS = [name for name in MODEL_MODULES if getattr(poseseg, name).datamodule_class is poseseg.PoseDataModule]
 IMAGE = np.random.default_rng(0).integers(0, 255, (70, 90, 3), np.uint8)
@@ -17,33 +18,48 @@ IMAGE = np.random.default_rng(0).integers(0, 255, (70, 90, 3), np.uint8)
 
 def smallest(name, **arguments):
     cls = getattr(poseseg, name)
-    one_stage = any("image_size" in inspect.signature(parent.__init__).parameters for parent in cls.mro())
-    size = {"image_size": 64} if one_stage else {"input_size": (64, 64)}
-    return cls(preset=list(cls.presets)[-1], **size, **arguments)
+    accepted = {argument for parent in cls.mro() for argument in inspect.signature(parent.__init__).parameters}
+    sizes = {key: size for key, size in {"image_size": 64, "input_size": (64, 64)}.items() if key in accepted}
+    return cls(preset=list(cls.presets)[-1], **sizes, **arguments)
 
 
 def answer(model):
-    options = {"score_threshold": 0} if hasattr(model, "image_size") else {"boxes": [[5, 5, 60, 60]]}
+    options = {"boxes": [[5, 5, 60, 60]]} if hasattr(model, "input_size") else {"score_threshold": 0}
     return model.predict(IMAGE, **options)
 
 
+def outputs(model):
+    if model.datamodule_class is poseseg.ActionDataModule:
+        return model.predict(np.random.default_rng(0).random((30, 17, 2))).probabilities
+    if model.datamodule_class is poseseg.HandDataModule:  # barely trained, it may find no hand
+        return model.eval()(model.to_input(IMAGE[None, :64, :64])).detach()
+    return answer(model).tensors() if len(answer(model)) else {}
+
+
 @pytest.mark.parametrize("name", MODEL_MODULES)
-def test_trains_every_parameter_and_reopens(name, figures, trainer):
-    model = smallest(name)
+def test_trains_every_parameter_and_reopens(name, figures, trainer, tmp_path):
+    model, fitter = smallest(name), trainer()
+    labels, score = figures, "val/AP"
+    if model.datamodule_class is poseseg.HandDataModule:
+        labels, score = write_egohands(tmp_path / "hands"), "val/mIoU"
+    elif model.datamodule_class is poseseg.ActionDataModule:
+        labels, score = write_actions(tmp_path / "clips.npz"), "val/F1"
+        model = smallest(name, class_names=["ordinary", "falling"])
     before = {key: tensor.clone() for key, tensor in model.named_parameters()}
-    fitter = trainer()
-    fitter.fit(model, datamodule=model.datamodule_class(figures, batch_size=4))
-    assert [key for key, tensor in model.named_parameters() if torch.equal(tensor, before[key])] == []
-    assert 0 <= fitter.callback_metrics["val/AP"] <= 1
+    fitter.fit(model, datamodule=model.datamodule_class(labels, batch_size=4))
+    unchanged = [key for key, tensor in model.named_parameters() if torch.equal(tensor, before[key])]
+    # A bias has no effect on differences of embeddings, nor before a batch norm.
+    assert [key for key in unchanged if not re.search(r"(embedding\.2|temporal\.2|shortcut\.0)\.bias", key)] == []
+    assert 0 <= fitter.callback_metrics[score] <= 1
 
     model.save_pretrained("folder")
     fitter.save_checkpoint("last.ckpt")
-    expected = answer(model)
+    expected = outputs(model)
     assert len(expected)
     for source in ("folder", "last.ckpt"):
         reopened = poseseg.load(source)
         assert type(reopened) is type(model)
-        torch.testing.assert_close(answer(reopened).tensors(), expected.tensors())
+        torch.testing.assert_close(outputs(reopened), expected)
 
 
 @pytest.mark.parametrize("name", POSE_MODELS)
@@ -62,7 +78,7 @@ def test_any_skeleton_trains_scores_draws_and_exports(name, joints, tmp_path, tr
         torch.testing.assert_close(torch.export.export(model.eval(), (x,)).module()(x), model(x))
 
 
-@pytest.mark.parametrize("name", ["ghrcpn_s", "yolopose_s"])
+@pytest.mark.parametrize("name", ["ghrcpn_s", "yolopose_s", "saccade_s"])
 def test_onnx_export_agrees(name):
     model, x = poseseg.load(name), torch.rand(1, 3, 64, 96)
     torch.onnx.export(model, (x,), "model.onnx", input_names=["x"], verbose=False, optimize=False)
@@ -79,15 +95,18 @@ def test_refuses_misspelt_arguments(name):
         getattr(poseseg, name)(preset="huge")
 
 
-@pytest.mark.parametrize("name", poseseg.list_models())
-def test_bundled_weights_find_the_astronaut_and_state_their_terms(name):
+@pytest.mark.parametrize("name", ["ghrcpn_s", "yolopose_s", "yolov5t_swin"])
+def test_bundled_weights_find_the_astronaut(name):
     from poseseg.cli.demo import PHOTO
 
-    model = poseseg.load(name)
-    found = model.predict(PHOTO)
-    assert type(model).__name__ == WEIGHTS[name].model
+    found = poseseg.load(name).predict(PHOTO)
     assert len(found) == 1
     assert found.keypoints is None or (found.keypoints[0, 0] - torch.tensor([224, 124])).norm() < 15
+
+
+@pytest.mark.parametrize("name", poseseg.list_models())
+def test_bundled_weights_open_and_state_their_terms(name):
+    assert type(poseseg.load(name)).__name__ == WEIGHTS[name].model
     card = (BUNDLED_FOLDER / name / "README.md").read_text(encoding="utf-8")
     assert all(f"## {title}" in card for title in ("Scores", "Data and terms", "Recipe", "Known failures"))
 

@@ -24,6 +24,8 @@ WITHOUT = {"swin": False, "coord_attention": False}
         ("GHRCPN", {"preset": "hrnet_w32_cpn"}, 39_661_866),
         ("GHRCPN", {"preset": "ghostnet", "skeleton": "mpii"}, 8_706_388),
         ("GHRCPN", {"preset": "ghostnet_aff", "skeleton": "mpii"}, 8_900_844),
+        ("CornerNetSaccade", {}, 118_175_778),
+        ("CornerNetSaccade", {"preset": "light"}, 52_633_634),
         ("YOLOv5Swin", {}, 7_872_786),
         ("YOLOv5Swin", {"preset": "last_block"}, 7_949_062),
         ("YOLOv5Swin", {"preset": "yolov5s"}, 7_022_326),
@@ -48,3 +50,19 @@ def test_matches_the_specification(name, arguments, expected):
     assert sum(p.numel() for key, p in model.named_parameters() if ".visibility." not in key) == expected
     with torch.no_grad():
         assert model(torch.rand(1, 3, 64, 64))[0].isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "expected"),
+    [
+        ("CornerNetSaccade", {"masks": False}, 116_847_521),
+        ("CornerNetSaccade", {"masks": False, "class_names": [str(i) for i in range(80)]}, 116_969_339),
+        ("STGCN", {}, 3_074_312),
+        ("STGCN", {"partition": "distance"}, 2_852_734),
+        ("STGCN", {"partition": "uniform"}, 2_631_156),
+        ("STGCN", {"skeleton": [f"j{i}" for i in range(25)], "class_names": [str(i) for i in range(60)]}, 3_098_832),
+    ],
+)
+def test_other_inputs_and_outputs_match_too(name, arguments, expected):
+    with torch.device("meta"):
+        assert sum(p.numel() for p in getattr(poseseg, name)(**arguments).parameters()) == expected

@@ -9,7 +9,7 @@ from PIL import Image
 import poseseg
 from poseseg.cli.demo import PHOTO
 from poseseg.errors import DataError
-from poseseg.tasks.poses import distinct_poses
+from poseseg.ops.oks import distinct_poses
 from tests.figures import photo, random_people
 
 POSE_WEIGHTS = ["ghrcpn_s", "yolopose_s"]

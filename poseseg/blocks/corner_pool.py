@@ -27,8 +27,10 @@ class CornerPool(nn.Module):
         self.direction = direction
 
     def forward(self, x: Tensor) -> Tensor:
-        # ONNX has no cumulative maximum; doubling the reach needs only log2(length) plain ones.
         axis, looks_ahead = _AXIS_AND_LOOKS_AHEAD[self.direction]
+        if self.training and not torch.compiler.is_exporting():  # several times as fast backwards
+            return x.flip(axis).cummax(axis)[0].flip(axis) if looks_ahead else x.cummax(axis)[0]
+        # ONNX has no cumulative maximum; doubling the reach needs only log2(length) plain ones.
         length, reach = x.shape[axis], 1
         while reach < length:
             rest = length - reach

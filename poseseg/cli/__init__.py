@@ -13,11 +13,12 @@ from poseseg.errors import MissingExtraError, PosesegWarning, TrainingError
 VERBS = {
     "demo": "draw poses on a bundled photo",
     "models": "list the pretrained weights",
-    "predict": "run a model on a file, a folder or a glob pattern",
+    "predict": "run a model on photos or videos",
     "fit": "train or fine-tune a model",
-    "validate": "score a model on labelled photos",
+    "validate": "score a model on labelled data",
     "inspect": "report what a data set holds and what is wrong with it",
     "label": "pre-label photos or video frames for correction in Labelme",
+    "monitor": "watch a video, webcam or stream for unsafe behaviour",
     "publish": "upload weights to the Hugging Face Hub",
 }
 

@@ -1,5 +1,6 @@
 """LightningCLI, taught to take weights for `--model` and a path for `--data`."""
 
+import inspect
 import json
 import warnings
 from collections.abc import Callable
@@ -7,11 +8,10 @@ from typing import Any
 
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-from poseseg.tasks.image_model import ImageModel
+from poseseg.tasks.actions import ActionClassifier
+from poseseg.tasks.trainable import TrainableModel
 from poseseg.zoo.registry import MODEL_MODULES, model_class
 from poseseg.zoo.stored import open_stored
-
-_UNTRAINED_DEFAULTS = {"skeleton": "coco", "class_names": ["person"]}
 
 
 class ZooCLI(LightningCLI):
@@ -24,7 +24,7 @@ class ZooCLI(LightningCLI):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "LightningCLI's args parameter|.*configure_optimizers` will be overr")
             super().__init__(
-                ImageModel,
+                TrainableModel,
                 subclass_mode_model=True,
                 args=arguments,
                 run=False,
@@ -61,9 +61,11 @@ class ZooCLI(LightningCLI):
         name = self.config["model.class_path"].rpartition(".")[2]
         arguments = self.config["model"].as_dict().get("init_args", {})
         if self.verb == "fit":
-            for key, default in _UNTRAINED_DEFAULTS.items():
-                unchanged = stored.arguments.get(key) if stored else default
-                if key in arguments and json.dumps(arguments[key]) == json.dumps(unchanged):
+            for key in arguments.keys() & {"skeleton", "class_names"}:
+                unchanged = stored.arguments.get(key) if stored else _default_of(model_class(name), key)
+                if key == "skeleton" and stored and issubclass(model_class(name), ActionClassifier):
+                    continue  # its weights belong to their joints, to which the data's are matched
+                if json.dumps(arguments[key]) == json.dumps(unchanged):
                     arguments[key] = getattr(self.datamodule, key)
         elif stored is None:
             raise ValueError(f"An untrained {name} has no score worth knowing. Give weights: --model WEIGHTS.")
@@ -74,6 +76,11 @@ class ZooCLI(LightningCLI):
             self.model.start_from(self.config["start_from"])
         self._add_configure_optimizers_method_to_model(None)
         self.trainer = self.instantiate_trainer()
+
+
+def _default_of(cls: type, argument: str) -> Any:
+    signatures = (inspect.signature(parent.__init__).parameters for parent in cls.mro())  # type: ignore[misc]
+    return next(parameters[argument].default for parameters in signatures if argument in parameters)
 
 
 def _spell_out(words: list[str]) -> list[str]:

@@ -16,8 +16,16 @@ def main(arguments: list[str]) -> None:
     if not cli.trainer.is_global_zero:
         return
     scores = {name.removeprefix("val/"): value for name, value in logged.items()}
-    print(f"{cli.model!r} on {len(cli.datamodule.val_set)} photos. All figures are percentages.")
-    for table in (_conditions(scores), _occlusion(scores), _breakdown(scores, cli.datamodule), _body_parts(scores)):
+    items = "clips" if "F1" in scores else "photos"
+    print(f"{cli.model!r} on {len(cli.datamodule.val_set)} {items}. All figures are percentages.")
+    for table in (
+        _conditions(scores),
+        _occlusion(scores),
+        _breakdown(scores, cli.datamodule),
+        _body_parts(scores),
+        _masks(scores),
+        _actions(scores),
+    ):
         if table.rows:
             rich.print(table)
     for prefix in ("", "boxes/"):
@@ -39,6 +47,22 @@ def _conditions(scores: dict[str, float]) -> Table:
     for prefix, title in rows.items():
         if f"{prefix}AP" in scores:
             table.add_row(title, *_cells(scores, *(prefix + column for column in _COLUMNS)))
+    return table
+
+
+def _masks(scores: dict[str, float]) -> Table:
+    columns = ("mIoU", "mPrec", "mRec", "pooled_IoU", "two_class_mIoU")
+    table = Table("Condition", *columns)
+    for prefix, title in {"": "default", "one_look/": "one look", "darkened/": "darkened"}.items():
+        if f"{prefix}mIoU" in scores:
+            table.add_row(title, *_cells(scores, *(prefix + column for column in columns)))
+    return table
+
+
+def _actions(scores: dict[str, float]) -> Table:
+    table = Table("Action", "Precision", "Recall", "F1", caption=f"accuracy {_cells(scores, 'accuracy')[0]}")
+    for suffix in (name.removeprefix("F1") for name in scores if name.partition("/")[0] == "F1"):
+        table.add_row(Text(suffix[1:] or "mean"), *_cells(scores, *(s + suffix for s in ("precision", "recall", "F1"))))
     return table
 
 

@@ -42,13 +42,21 @@ class PointTransform:
         self, image: np.ndarray, points: np.ndarray, generator: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray, bool]:
         """The new image, its points (N, 2), and whether it is now a mirror image."""
+        image, points, _, mirrored = self.with_mask(image, points, None, generator)
+        return image, points, mirrored
+
+    def with_mask(
+        self, image: np.ndarray, points: np.ndarray, mask: np.ndarray | None, generator: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, bool]:
+        """The same, with a map (H, W) of whole numbers that moves as the image does."""
         probes = np.array(image.shape[1::-1]) * np.array([[0.4, 0.4], [0.6, 0.4], [0.4, 0.6]])
         self.compose.set_random_seed(int(generator.integers(2**31)))  # forked workers would all draw the same
-        result = self.compose(image=image, keypoints=np.concatenate([points, probes]).astype(np.float32))
+        masks = {} if mask is None else {"mask": mask}
+        result = self.compose(image=image, keypoints=np.concatenate([points, probes]).astype(np.float32), **masks)
         changed, moved = result["image"], np.asarray(result["keypoints"])
         if changed.shape != image.shape or changed.dtype != np.uint8 or len(moved) != len(points) + 3:
             raise DataError(
                 "transform must keep the image's size, its uint8 pixels and the number of points. "
                 "Leave out resizing, Normalize, ToTensorV2 and reflecting borders."
             )
-        return changed, moved[:-3], bool(np.linalg.det(moved[-2:] - moved[-3]) < 0)
+        return changed, moved[:-3], result.get("mask"), bool(np.linalg.det(moved[-2:] - moved[-3]) < 0)

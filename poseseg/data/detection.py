@@ -17,7 +17,7 @@ from poseseg.data.datasets import ImageCache, generator_for
 from poseseg.data.module import ImageDataModule
 from poseseg.data.mosaic import MosaicAugmentation, Scene
 from poseseg.data.samples import Sample, conform
-from poseseg.errors import DataError, first_few
+from poseseg.errors import DataError
 from poseseg.media import image_size
 from poseseg.structures import Skeleton
 
@@ -119,14 +119,7 @@ class DetectionDataModule(ImageDataModule):
         model = self.trainer.lightning_module if self.trainer else None
         if hasattr(model, "input_size"):
             raise DataError(f"{type(model).__name__} trains on crops of people. Use PoseDataModule.")
-        class_names = getattr(model, "class_names", self.class_names)
-        if unknown := [name for name in self.class_names if name not in class_names]:
-            raise DataError(
-                f"{self.path} labels classes that the model lacks: {first_few(unknown)}. "
-                "Build the model with class_names=data.class_names, or the data with classes=."
-            )
-        if not any(len(sample.instances) for sample in self.train_set):
-            raise DataError(f"{self.path}: no training photo has a labelled object.")
+        class_names = self.checked_classes(getattr(model, "class_names", self.class_names))
         skeleton = getattr(model, "skeleton", self.skeleton)
         mosaics = Mosaics(
             self.train_set,

@@ -107,6 +107,17 @@ class ImageDataModule(L.LightningDataModule):
         if problems:
             raise DataError(f"{len(problems)} images of {self.path} cannot be used: {first_few(problems, 3)}")
 
+    def checked_classes(self, class_names: list[str]) -> list[str]:
+        """A model's classes, once they are known to include all that are labelled."""
+        if unknown := [name for name in self.class_names if name not in class_names]:
+            raise DataError(
+                f"{self.path} labels classes that the model lacks: {first_few(unknown)}. "
+                "Build the model with class_names=data.class_names, or the data with classes=."
+            )
+        if not any(len(sample.instances) for sample in self.train_set):
+            raise DataError(f"{self.path}: no training photo has a labelled object.")
+        return class_names
+
     def checked_skeleton(self, skeleton: Skeleton, flip_probability: float) -> Skeleton:
         """A model's skeleton, once it is known to have every joint that is labelled."""
         if self.skeleton is None:
@@ -122,26 +133,32 @@ class ImageDataModule(L.LightningDataModule):
         return skeleton
 
     def training_loader(self, dataset: Dataset[Any], size: int, **options: Any) -> DataLoader[Any]:
-        processes = self.trainer.world_size if self.trainer else 1
-        # A last batch of one or two would give batch norm, and the step, nothing but noise.
-        whole_batches = size >= self.batch_size * processes
-        pinned = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-        return DataLoader(
-            dataset,
-            self.batch_size,
-            shuffle=True,
-            num_workers=self.num_workers,
-            drop_last=whole_batches,
-            pin_memory=pinned,
-            persistent_workers=self.num_workers > 0,
-            **options,
-        )
+        return loader_for_training(self.trainer, dataset, size, self.batch_size, self.num_workers, **options)
 
     def val_dataloader(self) -> DataLoader[Any]:
         return DataLoader(Photos(self.val_set), _PHOTOS_PER_BATCH, num_workers=self.num_workers, collate_fn=list)
 
     def test_dataloader(self) -> DataLoader[Any]:
         return DataLoader(Photos(self.test_set), _PHOTOS_PER_BATCH, num_workers=self.num_workers, collate_fn=list)
+
+
+def loader_for_training(
+    trainer: L.Trainer | None, dataset: Dataset[Any], size: int, batch_size: int, num_workers: int, **options: Any
+) -> DataLoader[Any]:
+    processes = trainer.world_size if trainer else 1
+    # A last batch of one or two would give batch norm, and the step, nothing but noise.
+    whole_batches = size >= batch_size * processes
+    pinned = trainer is not None and trainer.strategy.root_device.type == "cuda"
+    return DataLoader(
+        dataset,
+        batch_size,
+        shuffle=True,
+        num_workers=num_workers,
+        drop_last=whole_batches,
+        pin_memory=pinned,
+        persistent_workers=num_workers > 0,
+        **options,
+    )
 
 
 def _spare_cores() -> int:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from poseseg.data.formats import coco, doh50k, labelme, lsp, mpii, voc, yolo
+from poseseg.data.formats import coco, doh50k, egohands, labelme, lsp, mask_images, mpii, voc, yolo
 from poseseg.data.formats.common import Options, split_in
 from poseseg.data.formats.pages import Page, assemble, unlabelled_neighbours
 from poseseg.data.samples import Annotations, Split, merge
@@ -16,7 +16,7 @@ from poseseg.files import PathLike, read_json
 from poseseg.media import IMAGE_SUFFIXES, files_under
 from poseseg.structures import Skeleton, SkeletonLike
 
-Format = Literal["labelme", "voc", "coco", "mpii", "3doh50k", "lsp", "yolo"]
+Format = Literal["labelme", "voc", "coco", "mpii", "3doh50k", "lsp", "egohands", "yolo", "masks"]
 _LISTS: dict[str, Any] = {"coco": coco, "mpii": mpii, "3doh50k": doh50k}
 
 
@@ -47,6 +47,8 @@ def read_annotations(
     options = Options(image_folder, None if skeleton is None else Skeleton.of(skeleton), skip_bad)
     root, files = (source, files_under(source)) if source.is_dir() else (source.parent, [source])
     readers = _readers(root, files, options, prefer)
+    if format is None and len(readers) > 1:  # other formats keep masks beside their label files
+        readers.pop("masks", None)
     found = {
         name: part
         for name in get_args(Format)
@@ -87,12 +89,16 @@ def _readers(root: Path, files: list[Path], options: Options, prefer: str) -> di
         return _with_splits(assemble(pages, None), pages, root, lists)
 
     def from_text() -> Annotations:
-        found = yolo.read_bare(text, root, options)
+        return split_by_folder(yolo.read_bare(text, root, options))
+
+    def split_by_folder(found: Annotations) -> Annotations:
         return replace(found, samples=[replace(s, split=_folder_split(s.image_path.parent, root)) for s in found])
 
     for name in contents.keys() & _LISTS.keys():
         readers[name] = listed(name, lambda file, content, form=_LISTS[name]: form.read(file, content, options.images))  # type: ignore[misc]
-    if mats := [file for file in by_suffix[".mat"] if file.name == lsp.FILE_NAME or len(files) == 1]:
+    if polygons := [file for file in by_suffix[".mat"] if file.name == egohands.FILE_NAME]:
+        readers["egohands"] = lambda: split_by_folder(merge([egohands.read(file) for file in polygons]))
+    elif mats := [file for file in by_suffix[".mat"] if file.name == lsp.FILE_NAME or len(files) == 1]:
         contents["lsp"], readers["lsp"] = (
             dict.fromkeys(mats),
             listed("lsp", lambda file, _: lsp.read(file, options.images)),
@@ -106,6 +112,10 @@ def _readers(root: Path, files: list[Path], options: Options, prefer: str) -> di
         readers["yolo"] = lambda: yolo.read_described(*_only_description(described), options)
     elif text := yolo.label_files(by_suffix[".txt"], {f.stem for suffix in IMAGE_SUFFIXES for f in by_suffix[suffix]}):
         readers["yolo"] = from_text
+    if masks := [
+        file for file in files if file.suffix.lower() in IMAGE_SUFFIXES and mask_images.mask_folder(file, root)
+    ]:
+        readers["masks"] = lambda: split_by_folder(mask_images.read(masks, root, options))
     return readers
 
 

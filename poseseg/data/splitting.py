@@ -13,7 +13,7 @@ from poseseg.files import sha256
 RANK_PREFIX = "rank"
 _RANK = re.compile(rf"^{RANK_PREFIX}\d+_")
 _ROBOFLOW_SUFFIX = re.compile(r"_(jpe?g|png)\.rf\.\w+$", re.IGNORECASE)
-_FRAME_NUMBER = re.compile(r"\d+(?=\D*$)")
+FRAME_NUMBER = re.compile(r"\d+(?=\D*$)")
 
 
 def hold_out(samples: Sequence[Sample], fraction: float, seed: int) -> tuple[list[Sample], list[Sample]]:
@@ -28,7 +28,7 @@ def hold_out(samples: Sequence[Sample], fraction: float, seed: int) -> tuple[lis
     wanted, generator = max(1, round(fraction * len(samples))), random.Random(seed)
     videos: dict[str, list[Sample]] = defaultdict(list)
     for sample in sorted(samples, key=_natural_order):
-        stem = _FRAME_NUMBER.sub("", _own_stem(sample))
+        stem = FRAME_NUMBER.sub("", _own_stem(sample))
         videos[sample.video or str(sample.image_path.parent / stem)].append(sample)
     groups = list(videos.values())
     if len(groups) == 1:
@@ -60,4 +60,8 @@ def _own_stem(sample: Sample) -> str:
 
 
 def _natural_order(sample: Sample) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(sample.image_path.parent / _own_stem(sample)))
+    return natural_key(str(sample.image_path.parent / _own_stem(sample)))
+
+
+def natural_key(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

@@ -1,5 +1,8 @@
 """Masks, boxes, skeletons and captions over an image."""
 
+from collections.abc import Sequence
+from itertools import zip_longest
+
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -12,20 +15,29 @@ Colour = tuple[int, int, int]
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 SIDE_COLOURS: dict[str, Colour] = {"left": (86, 180, 233), "right": (230, 159, 0), "": (240, 228, 66)}
-_INSTANCE_COLOURS: list[Colour] = [(0, 158, 115), (213, 94, 0), (0, 114, 178), (204, 121, 167), (230, 159, 0)]
+_INSTANCE_COLOURS: list[Colour] = [(0, 158, 115), (86, 180, 233), (0, 114, 178), (204, 121, 167), (230, 159, 0)]
+_ALERT: Colour = (235, 0, 0)
 _SUBPIXEL_BITS = 4
 
 
-def draw_instances(instances: Instances, image: ImageLike | None = None, joint_threshold: float = 0.3) -> Image.Image:
-    """Left is blue and right is orange. A hidden joint is a ring, and its limbs are dashed."""
+def draw_instances(
+    instances: Instances,
+    image: ImageLike | None = None,
+    joint_threshold: float = 0.3,
+    captions: Sequence[str] | None = None,
+    alerts: Sequence[bool] = (),
+) -> Image.Image:
+    """Left is blue and right is orange. A hidden joint is a ring, and its limbs are dashed. `alerts` are red."""
     source = next((s for s in (image, instances.image, instances.image_path) if s is not None), None)
     if source is None:
         raise ValueError("These instances do not know their image. Pass it: plot(image).")
     canvas = read_image(source)
     boxes = instances.boxes.float().numpy(force=True)
     longest = max(canvas.shape[:2])
-    identities = next((ids for ids in (instances.track_ids, instances.labels) if ids is not None), range(len(boxes)))
+    classes = instances.labels if len(instances.class_names or ()) > 1 else None
+    identities = next((ids for ids in (instances.track_ids, classes) if ids is not None), range(len(boxes)))
     colours = [_INSTANCE_COLOURS[int(identity) % len(_INSTANCE_COLOURS)] for identity in identities]
+    colours = [_ALERT if alert else colour for colour, alert in zip_longest(colours, alerts)]
 
     for i, (box, colour) in enumerate(zip(boxes, colours, strict=True)):
         if (masks := instances[i].masks) is not None:
@@ -38,8 +50,8 @@ def draw_instances(instances: Instances, image: ImageLike | None = None, joint_t
 
     picture = Image.fromarray(canvas)
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(max(10, longest // 55))
-    for instance, box, colour in zip(instances, boxes, colours, strict=True):
-        if caption := _caption(instance):
+    for caption, box, colour in zip(captions or map(_caption, instances), boxes, colours, strict=True):
+        if caption:
             corner = (max(0.0, float(box[0])) + 2, max(0.0, float(box[1])))
             pen.text(corner, caption, "white", font, stroke_width=1 + longest // 900, stroke_fill=colour)
     return picture

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import cv2
+import numpy as np
 import torch
 from PIL import Image
 
@@ -19,6 +21,7 @@ from poseseg.files import PathLike, distinct_names, sha256
 from poseseg.media import IMAGE_SUFFIXES, find_files, save_image
 from poseseg.media.video import VIDEO_SUFFIXES, read_frames
 from poseseg.structures import Instances
+from poseseg.structures.outlines import Outlines
 from poseseg.tasks.prediction import Predictor
 
 _LABEL_SUFFIXES = (".json", ".xml", ".txt")
@@ -107,11 +110,21 @@ def _photos(files: list[Path], frames: Path, every: float, outcome: Labelling) -
 def _as_labels(found: Instances, shape: tuple[int, ...]) -> Instances:
     """Without the pixels, and without the joints that the model is unsure of or puts outside the photo."""
     labels = found.with_fields(image=None)
+    if (masks := found.masks) is not None:
+        outlines = Outlines([_polygons(mask) for mask in masks.numpy()], (shape[0], shape[1]))
+        labels = labels.with_fields(masks=None, outlines=outlines)
     if found.keypoints is None:
         return labels
     joints, scores = found.pose()
     inside = ((joints >= 0) & (joints <= torch.tensor(shape[1::-1]))).all(2)
     return labels.with_fields(keypoint_scores=(inside & (scores >= _JOINT_THRESHOLD)).float())
+
+
+def _polygons(mask: np.ndarray) -> list[list[float]]:
+    """Few corners, which Labelme lets a person drag; a mask's pixels it does not."""
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    corners = (cv2.approxPolyDP(contour, 0.003 * cv2.arcLength(contour, True), True) for contour in contours)
+    return [(polygon + 0.5).ravel().tolist() for polygon in corners if len(polygon) >= 3]
 
 
 def _write(photo: Path, sample: Sample, sureness: float) -> bool:

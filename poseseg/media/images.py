@@ -19,6 +19,8 @@ ChannelOrder: TypeAlias = Literal["rgb", "bgr"]
 MAX_PIXELS = 150_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 _SIDEWAYS = (5, 6, 7, 8)
+_MOST_MASK_LEVELS = 16
+_JPEG_NOISE = 16
 
 
 def read_image(image: ImageLike, channel_order: ChannelOrder = "rgb") -> np.ndarray:
@@ -39,6 +41,28 @@ def read_image(image: ImageLike, channel_order: ChannelOrder = "rgb") -> np.ndar
     if not isinstance(image, np.ndarray):
         raise TypeError(f"An image is a path, a PIL image, an array or a tensor, not {type(image).__name__}.")
     return _from_array(image, channel_order)
+
+
+def read_mask(path: PathLike) -> np.ndarray:
+    """A mask image as whole numbers (H, W): 0 for the background, and one value for each colour of the foreground.
+
+    The background is what is transparent, or else black, or else a palette's first colour. Soft edges are cut halfway.
+    """
+    with _opened(path) as picture:
+        lossy = picture.format == "JPEG"
+        ImageOps.exif_transpose(picture, in_place=True)
+        if picture.mode.startswith(("I", "F")):
+            values = strength = np.asarray(picture)
+        else:
+            colours = np.array(picture.convert("RGBA"))
+            values, strength = colours.view("<u4")[..., 0] & 0xFFFFFF, colours[..., :3].max(2)
+            if not colours[..., 3].all():
+                values, strength = (values + 1) * (colours[..., 3] > 0), colours[..., 3]
+            elif picture.mode == "P" and values.all():
+                values = strength = np.asarray(picture)
+    if lossy or len(np.unique(strength)) > _MOST_MASK_LEVELS:
+        return (strength > max(strength.max() / 2, _JPEG_NOISE * lossy)).view(np.uint8)
+    return values
 
 
 def image_size(path: PathLike) -> tuple[int, int]:

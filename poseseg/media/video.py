@@ -1,14 +1,17 @@
 """Frames of a video file, upright and with their own timestamps."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from poseseg.errors import DataError
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".mts"})
+_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
 class Frame(NamedTuple):
@@ -19,8 +22,37 @@ class Frame(NamedTuple):
     image: np.ndarray
 
 
-def read_frames(path: Path, every: float = 0.0) -> Iterator[Frame]:
-    """The first frame, and then the first one of each further `every` seconds."""
+class Pace:
+    """Chooses the first frame, and then the first one of each further `every` seconds."""
+
+    def __init__(self, every: float) -> None:
+        self.every, self._due = every, -np.inf
+
+    def is_due(self, time: float) -> bool:
+        if not self.every or time + 1e-6 >= self._due:
+            self._due = self.every and ((time + 1e-6) // self.every + 1) * self.every
+            return True
+        return False
+
+
+def timed(container: Any) -> Iterator[tuple[float, Any]]:
+    """Each frame of a PyAV container, with a time that rises from 0 even where stamps are missing or jump back."""
+    stream = container.streams.video[0]
+    step, offset, last = 1 / float(stream.guessed_rate or 25), None, None
+    for frame in container.decode(stream):
+        expected = 0.0 if last is None else last + step
+        if frame.time is not None and (offset is None or frame.time + offset <= last):
+            offset = expected - frame.time
+        yield (last := expected if frame.time is None else frame.time + offset), frame
+
+
+def upright_rgb(frame: Any) -> np.ndarray:
+    image, turn = frame.to_ndarray(format="rgb24"), _TURNS.get(round(frame.rotation / 90) % 4)
+    return np.ascontiguousarray(image) if turn is None else cv2.rotate(image, turn)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     import av
 
     try:
@@ -28,14 +60,21 @@ def read_frames(path: Path, every: float = 0.0) -> Iterator[Frame]:
         with av.open(f"file:{path}", options={"protocol_whitelist": "file"}) as container:
             if not container.streams.video:
                 raise DataError(f"{path} has no video stream.")
-            stream, start, due = container.streams.video[0], 0.0, 0.0
-            stream.thread_type = "AUTO"
-            for number, frame in enumerate(container.decode(stream)):
-                stamp = number / float(stream.guessed_rate or 25) if frame.time is None else frame.time
-                start = start if number else stamp
-                if (time := stamp - start) + 1e-6 >= due:
-                    due = every and ((time + 1e-6) // every + 1) * every
-                    upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                    yield Frame(number, time, np.ascontiguousarray(upright))
+            container.streams.video[0].codec_context.thread_type = "AUTO"
+            yield container
     except av.FFmpegError as error:
         raise DataError(f"{path}: not a readable video ({error.strerror}).") from error
+
+
+def read_frames(path: Path, every: float = 0.0) -> Iterator[Frame]:
+    """All frames, or one in `every` so many seconds."""
+    pace = Pace(every)
+    with _opened(path) as container:
+        for number, (time, frame) in enumerate(timed(container)):
+            if pace.is_due(time):
+                yield Frame(number, time, upright_rgb(frame))
+
+
+def frame_times(path: Path) -> list[float]:
+    with _opened(path) as container:
+        return [time for time, _ in timed(container)]

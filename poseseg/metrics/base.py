@@ -39,7 +39,7 @@ class PerImageMetric(Metric):
         raise NotImplementedError
 
     def update(
-        self, predictions: Sequence[Instances], targets: Sequence[Instances], image_ids: Sequence[int] | None = None
+        self, predictions: Sequence[Any], targets: Sequence[Any], image_ids: Sequence[int] | None = None
     ) -> None:
         """Add images. Give their ids under DDP, whose sampler repeats some images to even out the processes."""
         rank, processes = (

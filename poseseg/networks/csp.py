@@ -36,7 +36,10 @@ class CSPBackbone(nn.Module):
         widths: Channels of the stem and of each stage.
 
     Shape: (B, 3, H, W) to a list of (B, channels[i], H / 2**(i+3), W / 2**(i+3)).
+    With `finest_stride` set lower, the list starts with the finer maps too.
     """
+
+    finest_stride = 8
 
     def __init__(self, stem: nn.Module, widths: Sequence[int], stages: Sequence[Sequence[nn.Module]]) -> None:
         super().__init__()
@@ -48,10 +51,10 @@ class CSPBackbone(nn.Module):
         )
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        x, maps = self.stem(images), []
+        maps = [self.stem(images)]
         for stage in self.stages:
-            maps.append(x := stage(x))
-        return maps[1:]
+            maps.append(stage(maps[-1]))
+        return [x for level, x in enumerate(maps) if 2 << level >= self.finest_stride]
 
 
 def yolov5_backbone(stem_width: int, swin_blocks: Collection[int], window_size: int = 8) -> CSPBackbone:

@@ -1,7 +1,7 @@
 """Geometry on plain tensors and arrays: crops, object keypoint similarity and suppression."""
 
 from poseseg.ops.affine import crop_matrix, invert, transform_points, warp
-from poseseg.ops.boxes import box_areas, enclosing_boxes, letterbox
+from poseseg.ops.boxes import box_areas, enclosing_boxes, letterbox, mask_box, soft_nms
 from poseseg.ops.oks import oks, suppress_poses
 
 __all__ = [
@@ -10,7 +10,9 @@ __all__ = [
     "enclosing_boxes",
     "invert",
     "letterbox",
+    "mask_box",
     "oks",
+    "soft_nms",
     "suppress_poses",
     "transform_points",
     "warp",

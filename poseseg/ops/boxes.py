@@ -2,7 +2,9 @@
 
 import cv2
 import numpy as np
+import torch
 from torch import Tensor
+from torchvision.ops import box_iou
 
 PADDING_GREY = 114
 
@@ -33,3 +35,25 @@ def letterbox(image: np.ndarray, long_side: int, multiple: int) -> tuple[np.ndar
     bottom, right = -new_height % multiple, -new_width % multiple
     padded = cv2.copyMakeBorder(resized, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=[PADDING_GREY] * 3)
     return padded, (new_width / width, new_height / height)
+
+
+def soft_nms(boxes: Tensor, scores: Tensor, labels: Tensor, least: float, sigma: float = 0.7) -> tuple[Tensor, Tensor]:
+    """Gaussian Soft-NMS (Bodla et al. 2017) within each class: the indices that stay above `least`, and their scores.
+
+    >>> soft_nms(torch.tensor([[0.0, 0, 2, 2], [0, 0, 2, 1]]), torch.tensor([0.9, 0.8]), torch.zeros(2), least=0.1)
+    (tensor([0, 1]), tensor([0.9000, 0.5597]))
+    """
+    decay = torch.exp(-(box_iou(boxes, boxes).nan_to_num() ** 2) * (labels[:, None] == labels) / sigma).numpy()
+    waiting, kept, kept_scores = scores.numpy().copy(), [], []
+    while len(waiting) and waiting[best := int(waiting.argmax())] > max(least, 0.001):
+        kept.append(best)
+        kept_scores.append(float(waiting[best]))
+        waiting *= decay[best]
+        waiting[best] = 0
+    return torch.tensor(kept, dtype=torch.long), torch.tensor(kept_scores)
+
+
+def mask_box(mask: np.ndarray) -> np.ndarray:
+    """The box (4,) round the pixels that are set in a bool mask (H, W); zeros if none is."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return np.array([x, y, x + width, y + height])

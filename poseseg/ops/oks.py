@@ -1,12 +1,20 @@
 """Object keypoint similarity (OKS), as COCO defines it, and suppression by it."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from poseseg.ops.boxes import box_areas
+
+if TYPE_CHECKING:
+    from poseseg.structures import Instances
+
 # A person's outline fills about this share of their box: the area for OKS where no mask gives one.
 BODY_SHARE_OF_BOX = 0.53
+# Loose, so that overlapping people both get a pose, and OKS can decide whether they are one.
+LOOSE_BOX_IOU = 0.8
 
 
 def oks(first: Tensor, second: Tensor, areas: Tensor, sigmas: Sequence[float], used: Tensor | None = None) -> Tensor:
@@ -41,3 +49,16 @@ def suppress_poses(
         similarity = oks(keypoints[rest], keypoints[best], (areas[rest] + areas[best]) / 2, sigmas, confident[rest])
         remaining = rest[similarity <= threshold]
     return torch.tensor(kept, dtype=torch.long, device=scores.device)
+
+
+def distinct_poses(people: "Instances", oks_threshold: float) -> "Instances":
+    """Drop the poses that repeat a better one of their class. The rest keep their order."""
+    assert people.skeleton is not None
+    areas, (joints, scores) = BODY_SHARE_OF_BOX * box_areas(people.boxes), people.pose()
+    labels = people.class_indices()
+    kept, ranks = torch.zeros(len(people), dtype=torch.bool), people.pose_scores
+    for label in labels.unique():
+        (rows,) = (labels == label).nonzero(as_tuple=True)
+        sigmas = people.skeleton.sigmas
+        kept[rows[suppress_poses(joints[rows], scores[rows], ranks[rows], areas[rows], sigmas, oks_threshold)]] = True
+    return people[kept]

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from poseseg.files import PathLike, write_json
+from poseseg.files import PathLike, replacing, write_json
 from poseseg.structures.outlines import Outlines, run_lengths
 from poseseg.structures.skeleton import Skeleton
 
@@ -125,6 +125,12 @@ class Instances:
         """(N,) `labels`, which are 0 where none were given."""
         return torch.zeros_like(self.scores, dtype=torch.long) if self.labels is None else self.labels
 
+    def identities(self) -> list[int]:
+        """`track_ids` as a list."""
+        if self.track_ids is None:
+            raise ValueError("These instances have no track ids.")
+        return self.track_ids.tolist()
+
     def people(self) -> Self:
         """The bare boxes of the class "person". Where there is no such class, all: they are what a detector is for."""
         names = [name.lower() for name in self.class_names or ()]
@@ -185,6 +191,18 @@ class Instances:
 
     def save_json(self, path: PathLike) -> None:
         write_json(path, self.to_dict())
+
+    def save_mask(self, path: PathLike, numbered: bool = False) -> None:
+        """All masks as one PNG: 255 on any instance; or if `numbered`, i + 1 on instance i. The background is 0."""
+        from PIL import Image
+
+        if self.error or (masks := self.masks) is None:
+            raise ValueError(self.error or "These instances have no masks.")
+        pixels = np.zeros(masks.shape[1:], np.min_scalar_type(len(self) * numbered))
+        for i in reversed(range(len(self))):
+            pixels[masks[i].numpy(force=True)] = i + 1 if numbered else 255
+        with replacing(path) as temporary:
+            Image.fromarray(pixels).save(temporary, "PNG")
 
     def plot(self, image: Any = None, joint_threshold: float = 0.3) -> "Image":
         """Draw on a copy of the image. Hidden joints are hollow; joints scoring under the threshold are left out."""

@@ -24,7 +24,7 @@ from poseseg.structures import Instances, Skeleton
 from poseseg.tasks.activation import activation_map
 from poseseg.tasks.detection_report import DetectionReport
 from poseseg.tasks.image_model import ImageModel, Report
-from poseseg.tasks.stored_model import carry_rows, changes
+from poseseg.tasks.stored_model import carry_rows, changes, distinct_classes
 
 _MOST_CANDIDATES = 3000
 
@@ -61,10 +61,8 @@ class Detector(ImageModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(preset, **kwargs)
-        self.class_names = list(class_names)
+        self.class_names = distinct_classes(class_names)
         self.image_size = self.paper_image_size if image_size is None else image_size
-        if isinstance(class_names, str) or not 0 < len(set(class_names)) == len(class_names):
-            raise ValueError(f"class_names must be a list of different names, not {class_names!r}.")
         if self.image_size < 32:
             raise ValueError(f"image_size is the long side in pixels, at least 32, not {image_size}.")
         if unknown := set(loss_weights or ()) - set(known := [field.name for field in fields(LossWeights)]):

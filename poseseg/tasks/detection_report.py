@@ -13,6 +13,7 @@ from poseseg.errors import DataError, warn
 from poseseg.metrics import BoxScores, KeypointAP
 from poseseg.metrics.base import PerImageMetric
 from poseseg.structures import Instances
+from poseseg.tasks.image_model import scores_of
 from poseseg.tasks.poses import scored_skeleton
 
 if TYPE_CHECKING:
@@ -67,8 +68,4 @@ class DetectionReport:
         return objects[torch.tensor([name in self.posed_classes for name in objects.class_names or ()])[objects.labels]]
 
     def compute(self) -> dict[str, float]:
-        return {
-            f"{condition}/{name}".lstrip("/"): float(value)
-            for condition, metric in self.metrics.items()
-            for name, value in metric.compute().items()
-        }
+        return scores_of(self.metrics)

@@ -10,9 +10,9 @@ from torch import Tensor
 from poseseg.codecs import joint_maps
 from poseseg.codecs.anchors import ANCHORS_PER_LEVEL, AnchorOutputs
 from poseseg.data import PoseDataModule
+from poseseg.ops.oks import LOOSE_BOX_IOU, distinct_poses
 from poseseg.structures import Instances, Skeleton, SkeletonLike
 from poseseg.tasks.detection import Detector
-from poseseg.tasks.poses import LOOSE_BOX_IOU, distinct_poses
 from poseseg.tasks.stored_model import changes
 
 

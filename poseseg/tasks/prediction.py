@@ -15,7 +15,9 @@ from PIL import Image
 from poseseg.errors import DataError, warn
 from poseseg.files import PathLike
 from poseseg.media import ChannelOrder, ImageLike, find_images, names_many, read_image
+from poseseg.media.video import VIDEO_SUFFIXES, read_frames
 from poseseg.structures import Instances
+from poseseg.tracking import Follower
 
 _BATCH_IMAGES = 8
 _BATCH_PIXELS = 8_000_000
@@ -72,6 +74,8 @@ class Predictor:
             # A file can be read again for drawing; keeping its pixels would fill the memory.
             return [result.with_fields(image=None) if result.image_path else result for result in results]
         path = Path(image).expanduser().absolute() if is_path else None
+        if path and path.suffix.lower() in VIDEO_SUFFIXES:
+            raise DataError(f"{path} is a video. Go through it with: for seconds, found in model.track(path)")
         read = _Read(path, read_image(path or image, channel_order))
         return self._answer([read], None if boxes is None else [boxes], options)[0]
 
@@ -92,6 +96,15 @@ class Predictor:
         pairs = ((read, None) for read in reads) if boxes is None else zip(reads, boxes, strict=True)
         for batch in _batches(pairs):
             yield from self._answer([r for r, _ in batch], None if boxes is None else [b for _, b in batch], options)
+
+    def track(self, video: PathLike, **options: Any) -> Iterator[tuple[float, Instances]]:
+        """For each frame of a video file: its time in seconds, and its instances with `track_ids` and steady joints.
+
+        `options` are those of `predict` and of `poseseg.tracking.Follower`.
+        """
+        follower = Follower(self, **options)
+        for _, time, image in read_frames(Path(video).expanduser()):
+            yield time, follower.step(image, time).with_fields(image=image)
 
     def _answer(self, reads: list[_Read], boxes: list[Any] | None, options: dict[str, Any]) -> list[Instances]:
         if boxes is not None:

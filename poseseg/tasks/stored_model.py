@@ -1,7 +1,7 @@
 """Presets, and the way between a model and its stored forms."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -158,6 +158,12 @@ class StoredModel(L.LightningModule):
         if changed := [key for key in self.identity if arguments.get(key) != self.hparams[key]]:
             raise WeightsError(f"The checkpoint has another {changed[0]} than this model. Open it with poseseg.load.")
         self._is_base = False
+
+
+def distinct_classes(class_names: Sequence[str]) -> list[str]:
+    if isinstance(class_names, str) or not 0 < len(set(class_names)) == len(class_names):
+        raise ValueError(f"class_names must be a list of different names, not {class_names!r}.")
+    return list(class_names)
 
 
 def carry_rows(fresh: Tensor, stored: Tensor, sources: list[int | None]) -> Tensor:

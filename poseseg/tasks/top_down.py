@@ -14,12 +14,13 @@ from poseseg.data import PoseDataModule
 from poseseg.errors import DataError, TrainingError, WeightsError
 from poseseg.losses import heatmap_loss, visibility_loss
 from poseseg.networks.heatmap_heads import HeatmapNetwork, PoseMaps
+from poseseg.networks.normalize import IMAGENET_MEAN, IMAGENET_STD, Normalize
 from poseseg.ops import invert, transform_points, warp
+from poseseg.ops.oks import LOOSE_BOX_IOU, distinct_poses
 from poseseg.structures import Instances, Skeleton, SkeletonLike
 from poseseg.tasks.distillation import Lesson
 from poseseg.tasks.image_model import ImageModel, Report
 from poseseg.tasks.pose_report import TopDownReport
-from poseseg.tasks.poses import LOOSE_BOX_IOU, distinct_poses
 from poseseg.tasks.prediction import Predictor
 from poseseg.tasks.stored_model import carry_rows, changes
 from poseseg.zoo import load
@@ -51,8 +52,6 @@ class TopDownPose(ImageModel):
     fine_tuning: ClassVar[dict[str, Any]] = ImageModel.fine_tuning | {"hard_joints": None}
     size_multiple: ClassVar[int] = 32
     network: HeatmapNetwork
-    pixel_mean: Tensor
-    pixel_std: Tensor
 
     def __init__(
         self,
@@ -63,8 +62,8 @@ class TopDownPose(ImageModel):
         visibility: bool = True,
         flip_test: bool = False,
         geometry: Geometry = "unbiased",
-        mean: Sequence[float] = (0.485, 0.456, 0.406),
-        std: Sequence[float] = (0.229, 0.224, 0.225),
+        mean: Sequence[float] = IMAGENET_MEAN,
+        std: Sequence[float] = IMAGENET_STD,
         hard_joints: int | None = None,
         teacher: Any = None,
         **kwargs: Any,
@@ -93,8 +92,7 @@ class TopDownPose(ImageModel):
                 "hard_joints": hard_joints,
             }
         )
-        self.register_buffer("pixel_mean", torch.tensor(mean).view(3, 1, 1), persistent=False)
-        self.register_buffer("pixel_std", torch.tensor(std).view(3, 1, 1), persistent=False)
+        self.normalize = Normalize(mean, std)
         self.network = self.build_network(len(self.skeleton), visibility).to(memory_format=torch.channels_last)
         self._detectors: dict[str, Any] = {}  # in a dict, to stay out of the parameters and the checkpoints
         self._empty_batches = 0
@@ -121,7 +119,7 @@ class TopDownPose(ImageModel):
 
     def maps(self, crops: Tensor) -> PoseMaps:
         """RGB in 0..1 (B, 3, H, W) to everything that the network outputs."""
-        return self.network((crops - self.pixel_mean) / self.pixel_std)
+        return self.network(self.normalize(crops))
 
     def forward(self, crops: Tensor) -> Tensor:
         """RGB in 0..1 (B, 3, H, W) to heat maps (B, K, H/4, W/4)."""

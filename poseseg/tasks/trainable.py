@@ -1,18 +1,26 @@
-"""Training that works with a stock Trainer: optimiser, schedule, freezing and stopping on divergence."""
+"""Training that works with a stock Trainer: optimiser, schedule, freezing, logging and stopping on divergence."""
 
 import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, ClassVar, Self, get_args
 
+import lightning as L
+import numpy as np
 import torch
 from lightning.pytorch.callbacks import Callback, Timer, WeightAveraging
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from PIL import Image
 from torch import Tensor, nn
 
 from poseseg.errors import TrainingError
+from poseseg.media import save_image
 from poseseg.tasks.optimizers import OptimizerName, ScheduleName, build_optimizer, rate_factor, weight_averaging
 from poseseg.tasks.stored_model import StoredModel
 
 _LONGEST_WARMUP = 500
+_IN_PROGRESS_BAR = ("AP", "AP50", "PCK", "PCKh", "mIoU", "F1")
 
 
 class TrainableModel(StoredModel):
@@ -32,6 +40,7 @@ class TrainableModel(StoredModel):
         freeze_backbone_epochs: Leave the backbone untouched for this many first epochs.
     """
 
+    datamodule_class: ClassVar[type[L.LightningDataModule]]
     fine_tuning: ClassVar[dict[str, Any]] = {
         "learning_rate": 1e-3,
         "backbone_lr_scale": 0.1,
@@ -83,6 +92,44 @@ class TrainableModel(StoredModel):
             )
         self.log("train/loss", loss, prog_bar=True)
         return loss
+
+    @contextmanager
+    def predicting(self) -> Iterator[None]:
+        """Eval mode without gradients, after which a model that was training goes on training."""
+        training = [module for module in self.modules() if module.training] if self.training else []
+        for module in training:
+            module.training = False
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            for module in training:
+                module.training = True
+
+    def log_scores(self, scores: Mapping[str, float], draw: Callable[[], Image.Image]) -> None:
+        """After a validation or test: the scores that are not NaN, which every process has alike, and a picture."""
+        if self.trainer.sanity_checking:
+            return
+        stage = "test" if self.trainer.testing else "val"
+        logged = {f"{stage}/{name}": value for name, value in scores.items() if not np.isnan(value)}
+        for name, value in logged.items():
+            self.log(name, value, prog_bar=name.partition("/")[2] in _IN_PROGRESS_BAR, sync_dist=True, reduce_fx="max")
+        if self.trainer.state.fn == "fit":
+            headlines = {name: round(v, 4) for name, v in logged.items() if name.count("/") == 1}
+            self.training_facts = {"epochs": self.current_epoch + 1, "steps": self.global_step} | headlines
+        if self.loggers and self.trainer.is_global_zero and logged:
+            self._log_picture(draw(), stage)
+
+    def _log_picture(self, sheet: Image.Image, stage: str) -> None:
+        for logger in self.loggers:
+            if hasattr(logger, "log_image"):
+                logger.log_image(f"{stage}/predictions", [sheet], step=self.global_step)
+            elif add_image := getattr(getattr(logger, "experiment", None), "add_image", None):
+                add_image(f"{stage}/predictions", np.array(sheet), self.global_step, dataformats="HWC")
+        # Not trainer.log_dir, which waits for every process.
+        folder = self.loggers[0].log_dir or self.trainer.default_root_dir
+        if "://" not in str(folder):
+            save_image(sheet, Path(folder, "predictions", f"{stage}_epoch_{self.current_epoch:03}.jpg"))
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         in_backbone, settings = set(self.backbone.parameters()), self.hparams
@@ -142,6 +189,7 @@ class TrainableModel(StoredModel):
 
     def on_train_start(self) -> None:
         super().on_train_start()
+        self.training_facts = {"steps": "started, not yet scored"}
         self.train()
 
     def on_train_batch_start(self, batch: Any, batch_index: int) -> None:

@@ -13,9 +13,12 @@ BUNDLED_FOLDER = Path(__file__).parent / "weights"
 
 MODEL_MODULES = {
     "CPN": "poseseg.models.cpn",
+    "CornerNetSaccade": "poseseg.models.cornernet_saccade",
     "GHRCPN": "poseseg.models.ghrcpn",
     "HRNetPose": "poseseg.models.hrnet",
+    "HandBaseline": "poseseg.models.hand_baseline",
     "SimpleBaseline": "poseseg.models.simple_baseline",
+    "STGCN": "poseseg.models.stgcn",
     "YOLOPose": "poseseg.models.yolo_pose",
     "YOLOv5Swin": "poseseg.models.yolov5_swin",
 }
@@ -35,6 +38,8 @@ class ZooEntry:
 # A model's first entry is its default.
 WEIGHTS = {
     "ghrcpn_s": ZooEntry("GHRCPN", "17 COCO joints and their visibility; small preset, 4.7 M parameters"),
+    "saccade_s": ZooEntry("CornerNetSaccade", "boxes and masks of hands; small preset, 4.1 M parameters"),
+    "stgcn_s": ZooEntry("STGCN", "ordinary, walking, running or falling, from poses; small preset, 0.3 M parameters"),
     "yolopose_s": ZooEntry("YOLOPose", "person boxes and 17 COCO joints in one pass; small preset, 4.9 M parameters"),
     "yolov5t_swin": ZooEntry("YOLOv5Swin", "person boxes; tiny preset, 4.5 M parameters"),
 }

@@ -13,7 +13,7 @@ from poseseg.data.formats.labelme_shapes import add_things, shapes_of
 from poseseg.data.formats.pages import Page, assemble, match_images, one_image, read_pages
 from poseseg.data.samples import Annotations, Sample
 from poseseg.errors import DataError, warn
-from poseseg.files import read_json, replacing, write_json
+from poseseg.files import cache_folder, read_json, replacing, write_json
 from poseseg.media import image_size
 from poseseg.structures import COCO, LSP, MPII, Skeleton
 from poseseg.structures.anatomy import side_and_part
@@ -38,7 +38,7 @@ def read(contents: dict[Path, dict[str, Any]], root: Path, options: Options) -> 
         image = stated[file] or (one_image(file, matches[file], name) if matches[file] else _embedded_image(file, name))
         page = _page(file, content, image, options.skeleton)
         if not (stated[file] or matches[file]):
-            page.repairs[f"Missing images that were taken from imageData and kept in {_cache()}"] += 1
+            page.repairs[f"Missing images that were taken from imageData and kept in {cache_folder('labelme')}"] += 1
         return page
 
     return read_pages(contents, read_page, options.skip_bad)
@@ -52,17 +52,13 @@ def _stated_image(file: Path, content: dict[str, Any], images: Path | None) -> P
     return next((Path(os.path.normpath(option)) for option in options if os.path.isfile(option)), None)  # noqa: PTH113
 
 
-def _cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "poseseg", "labelme")
-
-
 def _embedded_image(file: Path, name: str) -> Path:
     """By default Labelme stores a copy of the image, so people pass on the JSON files alone."""
     if not (data := read_json(file).get("imageData")):
         raise DataError(f"{file}: its imagePath {name} is missing. Put the image beside it, or pass images=.")
     with reading(file, "imageData"):
         content = base64.b64decode(data)
-    folder = _cache() / hashlib.sha256(bytes(file.parent)).hexdigest()[:16]
+    folder = cache_folder("labelme") / hashlib.sha256(bytes(file.parent)).hexdigest()[:16]
     path = folder / f"{file.stem}{'.png' if content[1:4] == b'PNG' else '.jpg'}"
     with replacing(path) as temporary:
         temporary.write_bytes(content)

@@ -9,7 +9,7 @@ import numpy as np
 from poseseg.data.formats.common import Options, numbers, read_lines, reading
 from poseseg.data.formats.pages import Page, Thing, match_images, one_image, read_pages, with_images
 from poseseg.data.samples import Split
-from poseseg.errors import DataError
+from poseseg.errors import DataError, warn
 from poseseg.media import image_size
 
 _SPLITS: tuple[Split, ...] = ("test", "train", "val")
@@ -31,13 +31,25 @@ def listed_splits(folder: Path) -> dict[str, Split]:
     return {line.strip(): split for split, file in lists.items() if file.is_file() for line in read_lines(file)}
 
 
-def _page(file: Path, images: list[Path]) -> Page:
+def named_boxes(file: Path) -> list[tuple[str, np.ndarray]]:
+    """A file's objects, where its image is not at hand."""
+    page = _with_objects(Page(file, file, (0, 0)), _parsed(file))
+    for repair, count in page.repairs.items():
+        warn(f"{file}: {repair} ({count}).")
+    return [(thing.name, thing.box) for thing in page.things if not thing.ignore]
+
+
+def _parsed(file: Path) -> ElementTree.Element:
     try:
-        tree = ElementTree.parse(file).getroot()
+        return ElementTree.parse(file).getroot()
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise DataError(
             f"{file}: not valid XML in UTF-8 ({error}). If its encoding is another, save it as UTF-8."
         ) from error
+
+
+def _page(file: Path, images: list[Path]) -> Page:
+    tree = _parsed(file)
     image = one_image(file, images, tree.findtext("filename") or "")
     page = Page(file, image, image_size(image))
     with reading(file, "size"):
@@ -48,8 +60,12 @@ def _page(file: Path, images: list[Path]) -> Page:
             f"{file}: size is {stated[1]}x{stated[0]}, but {image.name} is {page.size[1]}x{page.size[0]}: probably "
             f"{cause}. Use the image that was labelled; or if the boxes fit this one, set size to 0."
         )
+    return _with_objects(page, tree)
+
+
+def _with_objects(page: Page, tree: ElementTree.Element) -> Page:
     for position, element in enumerate(tree.findall("object"), 1):
-        with reading(file, f"object {position}"):
+        with reading(page.file, f"object {position}"):
             name = element.findtext("name", "").strip()
             if not name:
                 raise KeyError("name")

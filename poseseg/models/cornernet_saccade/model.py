@@ -1,0 +1,145 @@
+"""Lin, Xiao, Zhang and Wen 2021, "Hand Segmentation Model Based on CornerNet-Saccade".
+
+A shrunken copy of the photo shows where hands are. Close-ups of those places then go through the same network, for
+exact boxes and masks.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from poseseg.blocks import LinearBottleneck
+from poseseg.codecs import corners
+from poseseg.data.hands import HandBatch
+from poseseg.losses import corner_loss, mask_loss
+from poseseg.models.cornernet_saccade.network import Preset, SaccadeNetwork
+from poseseg.models.cornernet_saccade.saccades import Sight, merge, next_looks
+from poseseg.ops.looks import PAPER_CLOSE_UPS, Look
+from poseseg.structures import Instances
+from poseseg.tasks.hands import HandSegmenter
+from poseseg.tasks.stored_model import carry_rows, changes, distinct_classes
+
+_WIDTHS = (256, 384, 384, 512)
+
+
+class CornerNetSaccade(HandSegmenter):
+    """Boxes and masks of hands. `CornerNetSaccade()` is the paper's model, untrained; `from_pretrained()` a small one.
+
+    Args:
+        preset: A name in `presets`. Default: the paper's model.
+        class_names: What to find.
+        masks: Without the mask branch, it is a detector that trains on boxes alone.
+        score_threshold: The least score of a box, unless `predict` is given another. The paper's needs long training.
+        embedding_gap: Two corners whose embeddings differ by more are not of one box.
+        close_ups: The long side, in pixels of the second look, of a box that is over 96, over 32 or fewer in the photo.
+        attention_alpha: In the attention loss, the weight of positives; negatives get 1 - alpha. Default: 1 for both.
+
+    >>> CornerNetSaccade.from_pretrained().predict(np.zeros((72, 128, 3), np.uint8)).masks.shape
+    torch.Size([0, 72, 128])
+    """
+
+    presets: ClassVar[Mapping[str, Preset]] = {
+        "paper": Preset(3, _WIDTHS),
+        "light": Preset(3, _WIDTHS, LinearBottleneck),
+        "small": Preset(1, (32, 64, 96, 96), head_kernel=1, detector_width=24),
+    }
+    identity = ("preset", "class_names", "masks")
+    fine_tuning: ClassVar[dict[str, Any]] = HandSegmenter.fine_tuning | {"attention_alpha": None}
+    conditions: ClassVar[dict[str, dict[str, Any]]] = {"one_look": {"looks": 1}}
+    network: SaccadeNetwork
+
+    def __init__(
+        self,
+        preset: str | None = None,
+        class_names: Sequence[str] = ("hand",),
+        masks: bool = True,
+        score_threshold: float = 0.8,
+        embedding_gap: float = 0.3,
+        close_ups: Sequence[int] = PAPER_CLOSE_UPS,
+        attention_alpha: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(preset, **kwargs)
+        if len(close_ups) != 3 or min(close_ups) <= 0:
+            raise ValueError(f"close_ups must be three lengths in pixels, such as {PAPER_CLOSE_UPS}, not {close_ups}.")
+        self.class_names, self.has_masks, self.close_ups = distinct_classes(class_names), masks, list(close_ups)
+        self.save_hyperparameters(
+            {
+                "class_names": self.class_names,
+                "masks": masks,
+                "score_threshold": score_threshold,
+                "embedding_gap": embedding_gap,
+                "close_ups": self.close_ups,
+                "attention_alpha": attention_alpha,
+            }
+        )
+        network = SaccadeNetwork(self.presets[self.preset], len(self.class_names), masks)
+        self.network = network.to(memory_format=torch.channels_last)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """RGB in 0..1 (B, 3, H, W) to mask logits (B, 1, H/4, W/4). `network` gives the corners too."""
+        if not self.has_masks:
+            raise ValueError("This model was built with masks=False. Call its network for the corner maps.")
+        return self.network(images, stacks=0)[1]
+
+    def predict_batch(  # type: ignore[override]
+        self, images: list[np.ndarray], score_threshold: float | None = None, looks: int = 2, max_close_ups: int = 8
+    ) -> list[Instances]:
+        """Hands in uint8 RGB images (H, W, 3).
+
+        Args:
+            score_threshold: Default: the model's own.
+            looks: With 1, the regions of the first look's mask are the hands: coarser, and several times as fast.
+            max_close_ups: In each image.
+        """
+        if looks not in (1, 2):
+            raise ValueError(f"looks must be 1 or 2, not {looks!r}.")
+        if looks == 1 and self.has_masks and len(self.class_names) == 1:
+            return super().predict_batch(images, score_threshold)
+        least = self.hparams["score_threshold"] if score_threshold is None else score_threshold
+        with self.predicting():
+            firsts = list(self._see([(image, Look.at_all(image.shape)) for image in images]))
+            # The paper looks again from 0.5, and keeps from 0.8.
+            plans = [next_looks(first, self.close_ups, least * 5 / 8, max_close_ups * (looks - 1)) for first in firsts]
+            seconds = self._see([(image, look) for image, plan in zip(images, plans, strict=True) for look in plan])
+            return [
+                merge([first, *islice(seconds, len(plan))], image.shape, least).with_fields(
+                    class_names=self.class_names
+                )
+                for image, first, plan in zip(images, firsts, plans, strict=True)
+            ]
+
+    def _see(self, wanted: list[tuple[np.ndarray, Look]]) -> Iterator[Sight]:
+        size = 8 if self.device.type == "cpu" else 32
+        for batch in (wanted[start : start + size] for start in range(0, len(wanted), size)):
+            (maps,), masks = self.network(self.to_input(np.stack([look.pixels(image) for image, look in batch])))
+            cut = torch.from_numpy(np.stack([look.cuts(image.shape) for image, look in batch])).to(self.device)
+            boxes, scores, labels = (t.cpu().numpy() for t in corners.decode(maps, cut, self.hparams["embedding_gap"]))
+            attention = [corners.peaks(level)[:, 0].cpu().numpy() for level in maps.attention]
+            logits = [None] * len(batch) if masks is None else masks[:, 0].float().cpu().numpy()
+            for i, (_, look) in enumerate(batch):
+                yield Sight(look, look.to_photo(boxes[i]), scores[i], labels[i], [a[i] for a in attention], logits[i])
+
+    def loss(self, batch: HandBatch) -> Tensor:
+        stacks, masks = self.network(self.to_input(batch.pixels), stacks=len(self.network.heads))
+        targets = corners.encode(batch.images, batch.labels, batch.boxes, batch.ignored, stacks[0].heat.shape)
+        loss = torch.stack([corner_loss(maps, targets, self.hparams["attention_alpha"]) for maps in stacks]).mean()
+        return loss if masks is None or batch.masks is None else loss + mask_loss(masks, batch.masks)
+
+    def adapt(self, state: dict[str, Tensor], arguments: Mapping[str, Any]) -> tuple[dict[str, Tensor], list[str]]:
+        old, own = list(arguments.get("class_names", self.class_names)), self.network.state_dict()
+        sources = [old.index(name) if name in old else None for name in self.class_names]
+        news = changes("classes", old, self.class_names, sources)
+        for key in state.keys() & own.keys():
+            if ".heat.2." in key and len(state[key]) == len(old):
+                # Whatever a lone class is called now, such as "left_hand", its corners are the best start.
+                state[key] = carry_rows(own[key], state[key], [0] * len(sources) if len(old) == 1 else sources)
+        if arguments.get("masks", True) != self.has_masks:
+            state = {key: tensor for key, tensor in state.items() if not key.startswith("mask.")}
+            state |= {key: tensor for key, tensor in own.items() if key.startswith("mask.")}
+            news.append(f"{'new, untrained' if self.has_masks else 'skipped'} output: masks")
+        return state, news

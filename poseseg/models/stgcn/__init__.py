@@ -1,0 +1,3 @@
+from poseseg.models.stgcn.model import STGCN
+
+__all__ = ["STGCN"]
