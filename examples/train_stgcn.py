@@ -1,6 +1,6 @@
 """Train the small ST-GCN as its default weights were, and score it on clips that it has not seen.
 
-python examples/train_stgcn.py CLIPS.npz OUTPUT --minutes 12
+python examples/train_stgcn.py CLIPS.npz OUTPUT --minutes 13
 """
 
 import argparse
@@ -30,7 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips")
     parser.add_argument("output")
-    parser.add_argument("--minutes", type=float, default=12)
+    parser.add_argument("--minutes", type=float, default=13)
     options = parser.parse_args()
     L.seed_everything(0)
 

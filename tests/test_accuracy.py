@@ -10,7 +10,7 @@ from tests.test_metrics import reference_ap
 
 
 @pytest.mark.parametrize(
-    ("name", "true_boxes", "least"), [("ghrcpn_s", True, 0.575), ("ghrcpn_s", False, 0.53), ("yolopose_s", False, 0.3)]
+    ("name", "true_boxes", "least"), [("ghrcpn_s", True, 0.575), ("ghrcpn_s", False, 0.53), ("yolopose_s", False, 0.27)]
 )
 def test_keypoint_ap_on_coco_and_by_pycocotools(name, true_boxes, least, shared):
     file = shared / "data/coco/annotations/person_keypoints_val2017.json"

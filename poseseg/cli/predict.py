@@ -69,8 +69,7 @@ def _photos(model: Any, keywords: dict[str, Any], stems: dict[Path, Path], optio
 
 
 def _video(model: Any, keywords: dict[str, Any], path: Path, stem: Path, options: argparse.Namespace) -> None:
-    import numpy as np
-
+    from poseseg.drawing import draw_instances
     from poseseg.media import DRAWN_MARK
     from poseseg.media.video_writer import VideoWriter
 
@@ -86,5 +85,5 @@ def _video(model: Any, keywords: dict[str, Any], path: Path, stem: Path, options
             lines.write(json.dumps({"frame": frames, "time": time} | found.to_dict()) + "\n")
             frames += 1
             if video:
-                video.write(np.asarray(found.plot()), time)
+                video.write(draw_instances(found), time)
     print(f"Went through {frames} frames of {path.name}. Results are in {options.output}.")

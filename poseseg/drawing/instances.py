@@ -1,6 +1,7 @@
 """Masks, boxes, skeletons and captions over an image."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import zip_longest
 
 import cv2
@@ -15,7 +16,7 @@ Colour = tuple[int, int, int]
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 SIDE_COLOURS: dict[str, Colour] = {"left": (86, 180, 233), "right": (230, 159, 0), "": (240, 228, 66)}
-_INSTANCE_COLOURS: list[Colour] = [(0, 158, 115), (86, 180, 233), (0, 114, 178), (204, 121, 167), (230, 159, 0)]
+_INSTANCE_COLOURS: list[Colour] = [(0, 158, 115), (0, 114, 178), (204, 121, 167), (170, 115, 0), (90, 90, 90)]
 _ALERT: Colour = (235, 0, 0)
 _SUBPIXEL_BITS = 4
 
@@ -26,8 +27,11 @@ def draw_instances(
     joint_threshold: float = 0.3,
     captions: Sequence[str] | None = None,
     alerts: Sequence[bool] = (),
-) -> Image.Image:
-    """Left is blue and right is orange. A hidden joint is a ring, and its limbs are dashed. `alerts` are red."""
+) -> np.ndarray:
+    """A new uint8 RGB image (H, W, 3).
+
+    Left is blue and right is orange. A hidden joint is a ring, and its limbs are dashed. `alerts` are red.
+    """
     source = next((s for s in (image, instances.image, instances.image_path) if s is not None), None)
     if source is None:
         raise ValueError("These instances do not know their image. Pass it: plot(image).")
@@ -48,13 +52,22 @@ def draw_instances(
         for person, box in zip(instances, boxes, strict=True):
             _draw_pose(canvas, person, joint_threshold, width=max(1, round(min(max(box[2:] - box[:2]), longest) / 150)))
 
-    picture = Image.fromarray(canvas)
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(max(10, longest // 55))
     for caption, box, colour in zip(captions or map(_caption, instances), boxes, colours, strict=True):
         if caption:
-            corner = (max(0.0, float(box[0])) + 2, max(0.0, float(box[1])))
-            pen.text(corner, caption, "white", font, stroke_width=1 + longest // 900, stroke_fill=colour)
-    return picture
+            label = _label(caption, colour, max(11, longest // 55))
+            x, y = np.nan_to_num(box[:2]).clip(0, canvas.shape[1::-1]).astype(int)
+            place = canvas[y : y + label.shape[0], x : x + label.shape[1]]
+            place[:] = label[: place.shape[0], : place.shape[1]]
+    return canvas
+
+
+@lru_cache(256)
+def _label(text: str, colour: Colour, size: int) -> np.ndarray:
+    """White on a colour. Kept, because a video shows the same few on every frame."""
+    font, text = ImageFont.load_default(size), " ".join(text.split())[:100]
+    label = Image.new("RGB", (int(font.getlength(text)) + 6, round(1.25 * size)), colour)
+    ImageDraw.Draw(label).text((3, 0), text, "white", font)
+    return np.asarray(label)
 
 
 def _fixed(point: np.ndarray) -> list[int]:

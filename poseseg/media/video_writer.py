@@ -4,6 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
 
+import cv2
 import numpy as np
 
 _TICK = Fraction(1, 90_000)
@@ -33,7 +34,8 @@ class VideoWriter:
             self._stream = self._container.add_stream("libx264", 30, options, time_base=_TICK)
             codec = self._stream.codec_context
             codec.height, codec.width, codec.pix_fmt = *image.shape[:2], "yuv420p"
-        frame = av.VideoFrame.from_ndarray(image, "rgb24")
+        # OpenCV converts several times as fast as FFmpeg.
+        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), "yuv420p")
         frame.pts, frame.time_base = max(round(time / _TICK), self._stamp + 1), _TICK
         self._stamp, self._step = frame.pts, frame.pts - self._stamp if self._stamp >= 0 else self._step
         self._mux(frame)

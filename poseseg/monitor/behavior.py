@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from poseseg.blocks import fold
 from poseseg.codecs.motion import require_shared_joints
 from poseseg.data.actions.augmentation import CALM_CLASS
 from poseseg.errors import DataError
@@ -60,7 +61,7 @@ class BehaviorMonitor:
     ) -> None:
         device = device or ("cuda" if torch.cuda.is_available() else "cpu")
         self.pose_model, self.action_model, self.detector = (
-            load(model).to(device) if isinstance(model, str | os.PathLike) else model
+            fold(load(model)).to(device) if isinstance(model, str | os.PathLike) else model
             for model in (pose_model, action_model, detector)
         )
         if not isinstance(self.action_model, ActionClassifier):
@@ -70,6 +71,8 @@ class BehaviorMonitor:
         if getattr(self.pose_model, "skeleton", None) is None or isinstance(self.pose_model, ActionClassifier):
             raise ValueError(f"pose_model must find joints, which a {type(self.pose_model).__name__} does not.")
         require_shared_joints(self.pose_model.skeleton, self.action_model.skeleton)
+        if isinstance(pose_model, str | os.PathLike) and detector is None and hasattr(self.pose_model, "input_size"):
+            self.detector = fold(self.pose_model.detector)
         names = self.action_model.class_names
         chosen = [name for name in names if name not in _SAFE] if unsafe is None else unsafe
         self.unsafe = [chosen] if isinstance(chosen, str) else list(chosen)

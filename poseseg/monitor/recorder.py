@@ -7,8 +7,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from poseseg.drawing.charts import Span, draw_timeline
 from poseseg.files import empty_folder
 from poseseg.media import save_image
@@ -52,7 +50,7 @@ class Recorder:
             self._write("frame", frame=result.number, time=result.time, people=result.people())
             self._extend_spans(result)
         if self._video:
-            self._video.write(np.asarray(result.plot()), result.time)
+            self._video.write(result.drawn(), result.time)
 
     def alarms(self, result: FrameResult) -> None:
         for alarm in result.alarms:

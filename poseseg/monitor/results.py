@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from poseseg.drawing import draw_instances
@@ -42,6 +43,10 @@ class FrameResult:
 
     def plot(self) -> Image.Image:
         """Each person with their id and action; in red while an alarm of theirs lasts."""
+        return Image.fromarray(self.drawn())
+
+    def drawn(self) -> np.ndarray:
+        """The same picture as uint8 RGB (H, W, 3)."""
         identities, alarmed = self.instances.identities(), {identity: alarm.action for identity, alarm in self.active}
         captions = [
             f"#{identity} ALARM {alarmed[identity]}" if identity in alarmed else f"#{identity} {action.name}"

@@ -5,18 +5,16 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from poseseg.files import PathLike, replacing, write_json
 from poseseg.structures.outlines import Outlines, run_lengths
 from poseseg.structures.skeleton import Skeleton
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 JSON_FORMAT_VERSION = 1
 
@@ -194,8 +192,6 @@ class Instances:
 
     def save_mask(self, path: PathLike, numbered: bool = False) -> None:
         """All masks as one PNG: 255 on any instance; or if `numbered`, i + 1 on instance i. The background is 0."""
-        from PIL import Image
-
         if self.error or (masks := self.masks) is None:
             raise ValueError(self.error or "These instances have no masks.")
         pixels = np.zeros(masks.shape[1:], np.min_scalar_type(len(self) * numbered))
@@ -204,11 +200,11 @@ class Instances:
         with replacing(path) as temporary:
             Image.fromarray(pixels).save(temporary, "PNG")
 
-    def plot(self, image: Any = None, joint_threshold: float = 0.3) -> "Image":
+    def plot(self, image: Any = None, joint_threshold: float = 0.3) -> Image.Image:
         """Draw on a copy of the image. Hidden joints are hollow; joints scoring under the threshold are left out."""
         from poseseg.drawing import draw_instances
 
-        return draw_instances(self, image, joint_threshold)
+        return Image.fromarray(draw_instances(self, image, joint_threshold))
 
     def _repr_png_(self) -> bytes | None:
         if self.error or (self.image is None and self.image_path is None):

@@ -38,10 +38,11 @@ def rates(folder):
         for model in ("ghrcpn_s", "yolopose_s"):
             monitor = BehaviorMonitor(model)
             list(islice(monitor.run(video), 4))
-            start = time.perf_counter()
-            counts = [len(result.instances) for result in monitor.run(video, folder / f"{people}_{model}")]
-            rate = len(counts) / (time.perf_counter() - start)
-            print(f"{model}, {people} people ({np.mean(counts):.1f} followed): {rate:.0f} frames/s")
+            for annotated in (True, True, True, False) if people == 1 else (True,):
+                start, results = time.perf_counter(), monitor.run(video, tempfile.mkdtemp(dir=folder), annotated)
+                counts = [len(result.instances) for result in results]
+                rate = len(counts) / (time.perf_counter() - start)
+                print(f"{model}, {np.mean(counts):.1f} of {people} people, video {annotated}: {rate:.0f} frames/s")
 
 
 def long_run(folder):
