@@ -35,7 +35,8 @@ class VideoWriter:
             codec = self._stream.codec_context
             codec.height, codec.width, codec.pix_fmt = *image.shape[:2], "yuv420p"
         # OpenCV converts several times as fast as FFmpeg.
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+        planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), np.uint8)
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         frame.pts, frame.time_base = max(round(time / _TICK), self._stamp + 1), _TICK
         self._stamp, self._step = frame.pts, frame.pts - self._stamp if self._stamp >= 0 else self._step
         self._mux(frame)
