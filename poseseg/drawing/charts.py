@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+_COLOURS = {"unknown": "lightgrey", "ordinary": "C0", "running": "C1", "walking": "C2", "falling": "C3"}
+
+
 class Span(NamedTuple):
     """One person doing one thing, from `start` to `end` in seconds."""
 
@@ -52,7 +55,7 @@ def draw_timeline(spans: Sequence[Span], alarms: Iterable[tuple[float, int]]) ->
     bars: dict[str, Any] = {}
     for action in sorted({span.action for span in spans}):
         rows, starts, ends = np.array([(s.track_id, s.start, s.end) for s in spans if s.action == action]).T
-        colour = "lightgrey" if action == "unknown" else f"C{len(bars) % 10}"
+        colour = _COLOURS.get(action, f"C{4 + len(bars) % 6}")
         bars[action] = axes.hlines(rows, starts, ends, colour, linewidth=10)
     times, tracks = np.reshape(list(alarms), (-1, 2)).T
     marks = axes.scatter(times, tracks, s=140, c="red", marker="v", edgecolors="k", zorder=3)

@@ -47,7 +47,7 @@ class OneStagePose(Detector):
     def predict_batch(  # type: ignore[override]
         self,
         images: list[np.ndarray],
-        score_threshold: float = 0.25,
+        score_threshold: float = 0.3,
         iou_threshold: float = LOOSE_BOX_IOU,
         max_detections: int = 300,
         oks_threshold: float = 0.5,
