@@ -1,5 +1,6 @@
 """One person's poses over time, as the fixed window that an action model takes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,6 +20,11 @@ class Motion(NamedTuple):
     times: np.ndarray
     keypoints: np.ndarray
     scores: np.ndarray
+
+    @staticmethod
+    def of_frames(frames: Iterable[tuple[float, np.ndarray, np.ndarray]]) -> "Motion":
+        """From each frame's time, keypoints (K, 2) and scores (K,)."""
+        return Motion(*map(np.array, zip(*frames, strict=True)))
 
     def select(self, frames: Any) -> "Motion":
         return Motion(*(field[frames] for field in self))

@@ -110,23 +110,25 @@ class HandAugmentation:
         if generator.random() < self.paste_probability:
             shape, texture = hands().owners, (scenery or hands)()
             assert shape is not None
-            view = _pasted(
-                texture._replace(owners=None), view, (shape > 0) & (texture.owners == 0) & (view.owners == 0)
-            )
+            decoy = (shape > 0) & (texture.owners == 0) & (view.owners == 0)
+            view = view._replace(image=_blended(texture.image, view.image, decoy))
         if generator.random() < self.paste_probability:
             view = _pasted(hands(), view)
         return _retoned(view, generator) if generator.random() < self.skin_probability else view
 
 
-def _pasted(top: View, under: View, patch: np.ndarray | None = None) -> View:
-    """The hands of one view, or else a `patch` (H, W) of it that shows none, over another."""
-    assert under.owners is not None
-    covering = top.owners > 0 if patch is None and top.owners is not None else patch
-    assert covering is not None
+def _blended(top: np.ndarray, under: np.ndarray, covering: np.ndarray) -> np.ndarray:
+    """One image over another where `covering` (H, W) is set, with a soft edge."""
     alpha = cv2.blur(covering.astype(np.float32), (3, 3))
-    image = cv2.blendLinear(top.image, under.image, alpha, 1 - alpha)
-    if top.owners is None:
-        return under._replace(image=image)
+    return cv2.blendLinear(top, under, alpha, 1 - alpha)
+
+
+def _pasted(top: View, under: View) -> View:
+    """The hands of one view over another."""
+    assert top.owners is not None
+    assert under.owners is not None
+    covering = top.owners > 0
+    image = _blended(top.image, under.image, covering)
     owners = np.where(covering, top.owners.astype(np.int32) + len(under.boxes), under.owners)
     both = View(image, owners, *(np.concatenate(pair) for pair in zip(under[2:], top[2:], strict=True)))
     return both.fitted(both.areas())

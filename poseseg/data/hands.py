@@ -18,6 +18,7 @@ from poseseg.data.module import ImageDataModule
 from poseseg.data.samples import Annotations, Sample, conform
 from poseseg.errors import DataError, first_few
 from poseseg.media import find_images
+from poseseg.ops import box_areas
 from poseseg.ops.looks import PAPER_CLOSE_UPS
 from poseseg.structures.anatomy import mirror_map
 
@@ -86,7 +87,7 @@ class HandViews(Dataset[View]):
         owners = self.owners.get(index)
         if self.with_masks and owners is None:
             owners = np.zeros(image.shape[:2], np.min_scalar_type(len(objects)))
-            for row in objects.boxes.view(-1, 2, 2).diff(dim=1).prod(2)[:, 0].argsort(descending=True).tolist():
+            for row in box_areas(objects.boxes).argsort(descending=True).tolist():
                 mask = np.asarray(objects[row].masks)[0].view(np.uint8)
                 owners[cv2.resize(mask, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0] = row + 1
             if sample.image_path in self.images.kept:

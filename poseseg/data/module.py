@@ -57,8 +57,7 @@ class ImageDataModule(L.LightningDataModule):
         seed: int = 0,
     ) -> None:
         super().__init__()
-        if not 0 <= val_fraction <= 1:
-            raise ValueError(f"val_fraction must lie in 0..1, not {val_fraction}.")
+        check_val_fraction(val_fraction)
         self.path = Path(path)
         self.batch_size = batch_size
         self.num_workers = _spare_cores() if num_workers is None else num_workers
@@ -109,11 +108,7 @@ class ImageDataModule(L.LightningDataModule):
 
     def checked_classes(self, class_names: list[str]) -> list[str]:
         """A model's classes, once they are known to include all that are labelled."""
-        if unknown := [name for name in self.class_names if name not in class_names]:
-            raise DataError(
-                f"{self.path} labels classes that the model lacks: {first_few(unknown)}. "
-                "Build the model with class_names=data.class_names, or the data with classes=."
-            )
+        require_classes(self.path, self.class_names, class_names, remedy="classes")
         if not any(len(sample.instances) for sample in self.train_set):
             raise DataError(f"{self.path}: no training photo has a labelled object.")
         return class_names
@@ -140,6 +135,20 @@ class ImageDataModule(L.LightningDataModule):
 
     def test_dataloader(self) -> DataLoader[Any]:
         return DataLoader(Photos(self.test_set), _PHOTOS_PER_BATCH, num_workers=self.num_workers, collate_fn=list)
+
+
+def check_val_fraction(val_fraction: float) -> None:
+    if not 0 <= val_fraction <= 1:
+        raise ValueError(f"val_fraction must lie in 0..1, not {val_fraction}.")
+
+
+def require_classes(path: Path, labelled: list[str], of_model: list[str], remedy: str) -> None:
+    """`remedy` is the DataModule's argument that changes which classes are labelled."""
+    if unknown := [name for name in labelled if name not in of_model]:
+        raise DataError(
+            f"{path} labels classes that the model lacks: {first_few(unknown)}. "
+            f"Build the model with class_names=data.class_names, or the data with {remedy}=."
+        )
 
 
 def loader_for_training(

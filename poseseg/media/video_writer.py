@@ -34,7 +34,7 @@ class VideoWriter:
             self._stream = self._container.add_stream("libx264", 30, options, time_base=_TICK)
             codec = self._stream.codec_context
             codec.height, codec.width, codec.pix_fmt = *image.shape[:2], "yuv420p"
-        # OpenCV converts several times as fast as FFmpeg.
+        # OpenCV converts faster than FFmpeg.
         planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), np.uint8)
         frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         frame.pts, frame.time_base = max(round(time / _TICK), self._stamp + 1), _TICK

@@ -23,7 +23,7 @@ from poseseg.monitor.recorder import Recorder
 from poseseg.monitor.results import Event, FrameResult
 from poseseg.monitor.scene import Scene
 from poseseg.tasks.actions import ActionClassifier
-from poseseg.tracking import Follower
+from poseseg.tracking.follower import Follower, require_pose_model
 from poseseg.zoo import load
 
 Source = PathLike | int | Iterable[tuple[float, ImageLike]]
@@ -68,8 +68,7 @@ class BehaviorMonitor:
             raise ValueError(
                 f"action_model must classify actions, which a {type(self.action_model).__name__} does not."
             )
-        if getattr(self.pose_model, "skeleton", None) is None or isinstance(self.pose_model, ActionClassifier):
-            raise ValueError(f"pose_model must find joints, which a {type(self.pose_model).__name__} does not.")
+        require_pose_model(self.pose_model)
         require_shared_joints(self.pose_model.skeleton, self.action_model.skeleton)
         if isinstance(pose_model, str | os.PathLike) and detector is None and hasattr(self.pose_model, "input_size"):
             self.detector = fold(self.pose_model.detector)

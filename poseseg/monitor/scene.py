@@ -68,5 +68,5 @@ class Scene:
             history.append((time, pose[0], pose[1]))
             while history[0][0] < time - 1.5 * codec.seconds:
                 history.popleft()
-            windows.append(codec.encode(Motion(*map(np.array, zip(*history, strict=True))), time))
+            windows.append(codec.encode(Motion.of_frames(history), time))
         return self.classifier.classify(windows)

@@ -15,7 +15,7 @@ from poseseg.drawing.charts import draw_confusion
 from poseseg.errors import DataError, WeightsError
 from poseseg.metrics import ClassScores
 from poseseg.structures import Skeleton, SkeletonLike
-from poseseg.tasks.stored_model import carry_rows, changes, distinct_classes
+from poseseg.tasks.stored_model import carry_rows, changes, class_sources, distinct_classes
 from poseseg.tasks.trainable import TrainableModel
 
 UNKNOWN = "unknown"
@@ -140,7 +140,7 @@ class ActionClassifier(TrainableModel):
                 "or build a new model and use start_from."
             )
         old, own = list(arguments.get("class_names", self.class_names)), self.network.state_dict()
-        sources = [old.index(name) if name in old else None for name in self.class_names]
+        sources = class_sources(old, self.class_names)
         for key in state.keys() & {"classifier.weight", "classifier.bias"}:
             state[key] = carry_rows(own[key], state[key], sources)
         return state, changes("classes", old, self.class_names, sources)

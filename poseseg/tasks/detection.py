@@ -24,7 +24,7 @@ from poseseg.structures import Instances, Skeleton
 from poseseg.tasks.activation import activation_map
 from poseseg.tasks.detection_report import DetectionReport
 from poseseg.tasks.image_model import ImageModel, Report
-from poseseg.tasks.stored_model import carry_rows, changes, distinct_classes
+from poseseg.tasks.stored_model import carry_rows, changes, class_sources, distinct_classes
 
 _MOST_CANDIDATES = 3000
 
@@ -146,7 +146,7 @@ class Detector(ImageModel):
         old = list(arguments.get("class_names", self.class_names))
         if old == self.class_names:
             return state, []
-        sources = [old.index(name) if name in old else None for name in self.class_names]
+        sources = class_sources(old, self.class_names)
         # A lone class's output was never trained.
         rows = [*range(5), *(None if source is None or len(old) == 1 else 5 + source for source in sources)]
         self.carry_outputs(state, "head.boxes.", ANCHORS_PER_LEVEL, 5 + len(old), rows)

@@ -126,6 +126,13 @@ class StoredModel(L.LightningModule):
         """Fit tensors that were stored with other `arguments` to this model, and say what was left out or is new."""
         return state, []
 
+    def switch_output(self, state: dict[str, Tensor], prefix: str, name: str, on: bool) -> str:
+        """Replace the stored tensors under a prefix by this model's untrained ones, if it has any. Returns the news."""
+        for key in [key for key in state if key.startswith(prefix)]:
+            del state[key]
+        state |= {key: tensor for key, tensor in self.network.state_dict().items() if key.startswith(prefix)}
+        return f"{'new, untrained' if on else 'skipped'} output: {name}"
+
     def stored(self) -> Stored:
         arguments = {key: value for key, value in self.hparams.items() if key not in self.fine_tuning}
         return Stored(type(self).__name__, arguments, self.network.state_dict(), self._card())
@@ -164,6 +171,11 @@ def distinct_classes(class_names: Sequence[str]) -> list[str]:
     if isinstance(class_names, str) or not 0 < len(set(class_names)) == len(class_names):
         raise ValueError(f"class_names must be a list of different names, not {class_names!r}.")
     return list(class_names)
+
+
+def class_sources(old: Sequence[str], new: Sequence[str]) -> list[int | None]:
+    """Where each new class is among the old ones."""
+    return [old.index(name) if name in old else None for name in new]
 
 
 def carry_rows(fresh: Tensor, stored: Tensor, sources: list[int | None]) -> Tensor:

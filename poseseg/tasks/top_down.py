@@ -242,9 +242,7 @@ class TopDownPose(ImageModel):
             if key.startswith(layers) and key in own and tensor.shape == (len(old), *own[key].shape[1:]):
                 state[key] = carry_rows(own[key], tensor, sources)
         if arguments.get("visibility", True) != self.hparams["visibility"]:
-            state = {key: tensor for key, tensor in state.items() if not key.startswith("head.visibility.")}
-            state |= {key: tensor for key, tensor in own.items() if key.startswith("head.visibility.")}
-            news.append(f"{'new, untrained' if self.hparams['visibility'] else 'skipped'} output: visibility")
+            news.append(self.switch_output(state, "head.visibility.", "visibility", self.hparams["visibility"]))
         return state, news
 
 

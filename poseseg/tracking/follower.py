@@ -124,3 +124,8 @@ def _boxes_around(people: Instances, shape: tuple[int, ...]) -> torch.Tensor:
     boxes = torch.from_numpy(enclosing_boxes(joints.numpy(), scores.numpy() >= JOINT_THRESHOLD)).float()
     room = 0.09 * (boxes[:, 2:] - boxes[:, :2]).amax(1, keepdim=True) + 2
     return (boxes + room * torch.tensor([-1, -1, 1, 1])).clamp(min=0).minimum(torch.tensor(shape[1::-1] * 2))
+
+
+def require_pose_model(model: Any) -> None:
+    if getattr(model, "skeleton", None) is None or not hasattr(model, "predict_batch"):
+        raise ValueError(f"pose_model must find joints, which a {type(model).__name__} does not.")

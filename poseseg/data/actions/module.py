@@ -16,7 +16,7 @@ from poseseg.data.actions.clips import Clip, Clips, hold_out_clips
 from poseseg.data.actions.files import read_npz, read_pyskl
 from poseseg.data.actions.videos import read_videos
 from poseseg.data.datasets import generator_for
-from poseseg.data.module import loader_for_training
+from poseseg.data.module import check_val_fraction, loader_for_training, require_classes
 from poseseg.errors import DataError, first_few, warn
 from poseseg.files import PathLike
 from poseseg.media import files_under
@@ -119,8 +119,7 @@ class ActionDataModule(L.LightningDataModule):
         seed: int = 0,
     ) -> None:
         super().__init__()
-        if not 0 <= val_fraction <= 1:
-            raise ValueError(f"val_fraction must lie in 0..1, not {val_fraction}.")
+        check_val_fraction(val_fraction)
         self.path, self.batch_size, self.num_workers = Path(path), batch_size, num_workers
         self.augmentation = augmentation or MotionAugmentation()
         found, names = read_clips(path, skeleton, frame_rate, class_names, protocol, pose_model), dict(rename or {})
@@ -145,11 +144,7 @@ class ActionDataModule(L.LightningDataModule):
         codec = getattr(model, "codec", MotionCodec(30, 2.0))
         if not isinstance(codec, MotionCodec):
             raise DataError(f"{self.path} holds actions, which a {type(model).__name__} cannot learn. Use STGCN.")
-        if unknown := [name for name in self.class_names if name not in class_names]:
-            raise DataError(
-                f"{self.path} labels classes that the model lacks: {first_few(unknown)}. "
-                "Build the model with class_names=data.class_names, or the data with rename=."
-            )
+        require_classes(self.path, self.class_names, class_names, remedy="rename")
         if augmentation and (unseen := sorted(set(class_names) - {clip.label for clip in clips})):
             warn(f"No training clip shows {first_few(unseen)}, so the model will not know them afterwards.")
         clips = [replace(clip, motion=clip.motion.renamed(self.skeleton, skeleton)) for clip in clips]

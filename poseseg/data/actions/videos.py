@@ -22,7 +22,7 @@ from poseseg.files import cache_folder, sha256
 from poseseg.media import files_under
 from poseseg.media.video import VIDEO_SUFFIXES, frame_times, read_frames
 from poseseg.ops import enclosing_boxes
-from poseseg.tracking import Follower
+from poseseg.tracking.follower import Follower, require_pose_model
 from poseseg.zoo import load
 
 _POSES_PER_SECOND = 10
@@ -33,8 +33,7 @@ _FRAME_NAME = re.compile(r"(.*?)[ _.-]*(?:frame)?[ _.-]*(\d+)")
 class TrackFinder:
     def __init__(self, pose_model: Any) -> None:
         self.model = load(pose_model) if isinstance(pose_model, str | os.PathLike) else pose_model
-        if getattr(self.model, "skeleton", None) is None or not hasattr(self.model, "predict_batch"):
-            raise ValueError(f"pose_model must find joints, which a {type(self.model).__name__} does not.")
+        require_pose_model(self.model)
         digest = hashlib.sha256(f"{__version__} {self.model.hparams}".encode())
         for tensor in self.model.network.state_dict().values():
             digest.update(tensor.float().numpy(force=True).tobytes())
@@ -48,7 +47,7 @@ class TrackFinder:
                 people = follower.step(frame.image, frame.time)
                 for identity, joints, scores in zip(people.identities(), *people.pose(), strict=True):
                     rows[identity].append((frame.time, joints.numpy(), scores.numpy()))
-            clips = [Clip("", "track", Motion(*map(np.array, zip(*track, strict=True)))) for track in rows.values()]
+            clips = [Clip("", "track", Motion.of_frames(track)) for track in rows.values()]
             write_clips(Clips(clips, ["track"], skeleton), cached)
         return [clip.motion for clip in read_npz(cached, skeleton, 1).clips]
 

@@ -22,7 +22,7 @@ MOST_REGIONS = 500
 
 def mask_folder(file: Path, root: Path) -> Path | None:
     """The folder named masks/ that an image lies in, at or under `root`."""
-    return next((f for f in file.parents if f.is_relative_to(root) and _MASK_FOLDER.fullmatch(f.name)), None)
+    return next((f for f in file.parents if _MASK_FOLDER.fullmatch(f.name) and f.is_relative_to(root)), None)
 
 
 def read(masks: list[Path], root: Path, options: Options) -> Annotations:

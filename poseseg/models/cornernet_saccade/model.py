@@ -21,7 +21,7 @@ from poseseg.models.cornernet_saccade.saccades import Sight, merge, next_looks
 from poseseg.ops.looks import PAPER_CLOSE_UPS, Look
 from poseseg.structures import Instances
 from poseseg.tasks.hands import HandSegmenter
-from poseseg.tasks.stored_model import carry_rows, changes, distinct_classes
+from poseseg.tasks.stored_model import carry_rows, changes, class_sources, distinct_classes
 
 _WIDTHS = (256, 384, 384, 512)
 
@@ -132,14 +132,12 @@ class CornerNetSaccade(HandSegmenter):
 
     def adapt(self, state: dict[str, Tensor], arguments: Mapping[str, Any]) -> tuple[dict[str, Tensor], list[str]]:
         old, own = list(arguments.get("class_names", self.class_names)), self.network.state_dict()
-        sources = [old.index(name) if name in old else None for name in self.class_names]
+        sources = class_sources(old, self.class_names)
         news = changes("classes", old, self.class_names, sources)
         for key in state.keys() & own.keys():
             if ".heat.2." in key and len(state[key]) == len(old):
                 # Whatever a lone class is called now, such as "left_hand", its corners are the best start.
                 state[key] = carry_rows(own[key], state[key], [0] * len(sources) if len(old) == 1 else sources)
         if arguments.get("masks", True) != self.has_masks:
-            state = {key: tensor for key, tensor in state.items() if not key.startswith("mask.")}
-            state |= {key: tensor for key, tensor in own.items() if key.startswith("mask.")}
-            news.append(f"{'new, untrained' if self.has_masks else 'skipped'} output: masks")
+            news.append(self.switch_output(state, "mask.", "masks", self.has_masks))
         return state, news
