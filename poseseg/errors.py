@@ -12,6 +12,10 @@ class WeightsError(ValueError):
     """A weights folder or checkpoint is missing, damaged, unsafe or does not fit the model."""
 
 
+class ExportError(ValueError):
+    """A network cannot be exported, or a runtime does not answer as PyTorch does."""
+
+
 class TrainingError(RuntimeError):
     """Training cannot learn anything, or has diverged."""
 

@@ -13,6 +13,8 @@ from typing import Any
 from poseseg.errors import DataError
 
 PathLike = str | os.PathLike[str]
+# Eileen Collins, by NASA; public domain. From scikit-image's sample data.
+PHOTO = Path(__file__).with_name("media") / "astronaut.jpg"
 
 
 def read_json(path: Path) -> Any:

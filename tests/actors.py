@@ -14,10 +14,11 @@ _BITS = 24
 class Actors(Predictor):
     """`script` maps a time to the joints (17, 2) of each person in sight. The order of the answers changes."""
 
-    skeleton, hparams, network = COCO, "", torch.nn.Identity()
+    skeleton, presets = COCO, dict.fromkeys(["scripted"])
 
     def __init__(self, script):
-        self.script, self.calls = script, 0
+        super().__init__()
+        self.script, self.calls, self.network = script, 0, torch.nn.Identity()
 
     @staticmethod
     def image(time):

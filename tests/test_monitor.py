@@ -125,7 +125,7 @@ def test_nothing_is_kept_of_people_who_have_left(actions):
     for number, (time, image) in enumerate(actors.frames(100, 4)):
         scene.see(Frame(number, time, image))
     assert next(scene.follower.tracker._identities) == 21
-    assert max(map(len, (scene.histories, scene.follower.tracker.tracks, scene.follower._filters))) <= 1
+    assert max(map(len, (scene.histories, scene.follower.tracker.tracks, scene.follower._memories))) <= 1
     assert len(scene.rule.episodes) <= 7
 
 

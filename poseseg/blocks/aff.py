@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-class _LoneSampleNorm(nn.BatchNorm2d):
+class LoneSampleNorm(nn.BatchNorm2d):
     """Batch norm that uses its running statistics when one pooled sample gives it none of its own."""
 
     def forward(self, x: Tensor) -> Tensor:
@@ -17,10 +17,10 @@ class _LoneSampleNorm(nn.BatchNorm2d):
 def _context(channels: int, hidden: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(channels, hidden, 1),
-        _LoneSampleNorm(hidden),
+        LoneSampleNorm(hidden),
         nn.ReLU(),
         nn.Conv2d(hidden, channels, 1),
-        _LoneSampleNorm(channels),
+        LoneSampleNorm(channels),
     )
 
 

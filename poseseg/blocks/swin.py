@@ -2,7 +2,6 @@
 
 import torch
 import torch.nn.functional as F
-from einops import rearrange
 from torch import Tensor, nn
 
 _APART = -100.0
@@ -46,28 +45,30 @@ class SwinBlock(nn.Module):
         return x.permute(0, 3, 1, 2)
 
     def _attend(self, x: Tensor) -> Tensor:
-        """(B, H, W, C) to the same."""
-        height, width, size = x.shape[1], x.shape[2], self.window_size
-        x = F.pad(x, (0, 0, 0, -width % size, 0, -height % size))
-        down, across = (self.shift if side > size else 0 for side in (height, width))
+        """(B, H, W, C) to the same. No branch depends on H or W, so one exported graph serves every size."""
+        batch, height, width, channels = x.shape
+        tokens = self.window_size**2
+        rows, columns = self._rolled(height, x), self._rolled(width, x)
+        padded = (rows >= height)[:, None, :, None] | (columns >= width)[None, :, None, :]
+        # Each window's tokens, as indices into the flat map with one row of zeros after it.
+        cells = (rows[:, None, :, None] * width + columns[None, :, None, :]).masked_fill(padded, height * width)
+        windows = F.pad(x.flatten(1, 2), (0, 0, 0, 1)).index_select(1, cells.flatten())
         bias = self.position_bias[self.offsets].permute(2, 0, 1)
         if self.shift:
-            x = x.roll((-down, -across), (1, 2))
-            bias = bias + self._seam_mask(x, down, across)
-        query, key, value = rearrange(
-            self.qkv(x), "b (y i) (x j) (n head c) -> n b (y x) head (i j) c", i=size, j=size, n=3, head=self.heads
-        )
+            # Tokens that are neighbours only because the map was rolled stay apart.
+            regions = 2 * (rows < rows[:, :1]).long()[:, None, :, None] + (columns < columns[:, :1])[None, :, None, :]
+            regions = regions.reshape(-1, 1, tokens)
+            bias = bias + (regions[..., None] != regions[..., None, :]).to(bias.dtype) * _APART
+        heads = self.qkv(windows).view(batch, -1, tokens, 3, self.heads, channels // self.heads)
+        query, key, value = heads.permute(3, 0, 1, 4, 2, 5).unbind()
         logits = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2) + bias
-        attended = logits.softmax(-1).to(value.dtype) @ value
-        x = rearrange(attended, "b (y x) head (i j) c -> b (y i) (x j) (head c)", y=x.shape[1] // size, i=size)
-        if self.shift:
-            x = x.roll((down, across), (1, 2))
-        return self.project(x[:, :height, :width])
+        attended = (logits.softmax(-1).to(value.dtype) @ value).transpose(2, 3).reshape(batch, -1, channels)
+        homes = cells.flatten().argsort().narrow(0, 0, height * width)
+        return self.project(attended.index_select(1, homes)).view(batch, height, width, channels)
 
-    def _seam_mask(self, x: Tensor, down: int, across: int) -> Tensor:
-        """(windows, 1, tokens, tokens): keeps apart tokens that are neighbours only because the map was rolled."""
-        wrapped_rows = torch.arange(x.shape[1], device=x.device) >= x.shape[1] - down
-        wrapped_columns = torch.arange(x.shape[2], device=x.device) >= x.shape[2] - across
-        regions = 2 * wrapped_rows.long()[:, None] + wrapped_columns.long()
-        regions = rearrange(regions, "(y i) (x j) -> (y x) 1 (i j)", i=self.window_size, j=self.window_size)
-        return (regions[..., None] != regions[..., None, :]).to(self.position_bias.dtype) * _APART
+    def _rolled(self, length: int, like: Tensor) -> Tensor:
+        """(windows, window_size): the positions along one side, padded to whole windows and then rolled."""
+        count = (length + self.window_size - 1) // self.window_size
+        padded, shift = count * self.window_size, self.shift * torch.sym_min(count - 1, 1)
+        positions = torch.arange(padded, device=like.device) + shift
+        return torch.where(positions < padded, positions, positions - padded).view(count, self.window_size)

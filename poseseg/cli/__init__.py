@@ -19,12 +19,23 @@ VERBS = {
     "inspect": "report what a data set holds and what is wrong with it",
     "label": "pre-label photos or video frames for correction in Labelme",
     "monitor": "watch a video, webcam or stream for unsafe behaviour",
+    "export": "write a model as ONNX, OpenVINO or torch.export, checked against PyTorch",
+    "benchmark": "time a model, stage by stage, and measure its memory",
     "publish": "upload weights to the Hugging Face Hub",
 }
 
 
 def verb_parser(verb: str) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(f"poseseg {verb}", description=f"{VERBS[verb][0].upper()}{VERBS[verb][1:]}.")
+
+
+def add_runtime_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="default: cuda if there is one, otherwise cpu")
+    parser.add_argument(
+        "--runtime",
+        choices=("auto", "openvino", "onnxruntime", "torch"),
+        help="auto is the fastest installed; default: that, unless building its engine would cost more than the job",
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

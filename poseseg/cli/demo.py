@@ -4,9 +4,7 @@ from pathlib import Path
 
 from poseseg import load
 from poseseg.cli import verb_parser
-
-# Eileen Collins, by NASA; public domain. From scikit-image's sample data.
-PHOTO = Path(__file__).with_name("astronaut.jpg")
+from poseseg.files import PHOTO
 
 
 def main(arguments: list[str]) -> None:

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from poseseg.cli import verb_parser
-from poseseg.cli.photos import add_model_arguments, chosen_model, with_progress
+from poseseg.cli.photos import add_model_arguments, chosen_model, sped_up, with_progress
 
 _SHOWN = 10
 
@@ -24,8 +24,12 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
 
     from poseseg.labeling import prelabel
+    from poseseg.media import IMAGE_SUFFIXES, find_files
+    from poseseg.media.video import VIDEO_SUFFIXES
 
+    paths = find_files(options.sources, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
     model, keywords = chosen_model(options)
+    model = sped_up(model, options.runtime, paths, options.every)
     progress = partial(with_progress, title="Labelling")
     outcome = prelabel(model, options.sources, options.output, options.limit, options.every, progress, **keywords)
     print(

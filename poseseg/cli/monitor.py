@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from poseseg.cli import verb_parser
+from poseseg.cli import add_runtime_arguments, verb_parser
 
 
 def main(arguments: list[str]) -> None:
@@ -21,7 +21,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--threshold", type=float, default=0.5, help="the least probability; default: %(default)s")
     parser.add_argument("--rate", type=float, default=10, help="frames to analyse a second, 0 for all; default: 10")
     parser.add_argument("--no_video", "--no-video", action="store_true", help="write no annotated video")
-    parser.add_argument("--device", help="default: cuda if there is one, otherwise cpu")
+    add_runtime_arguments(parser)
     options, extra = parser.parse_known_args(arguments)
     if extra:  # argparse would print them, and one may be an address with a password
         parser.error(f"unrecognized arguments: {' '.join('ADDRESS' if '@' in word else word for word in extra)}")
@@ -38,6 +38,7 @@ def main(arguments: list[str]) -> None:
         options.threshold,
         rate=options.rate or None,
         device=options.device,
+        runtime=options.runtime,
     )
     frames, alarms, started = 0, 0, time.perf_counter()
 

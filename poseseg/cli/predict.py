@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from poseseg.cli import verb_parser
-from poseseg.cli.photos import add_model_arguments, chosen_model, with_progress
+from poseseg.cli.photos import add_model_arguments, chosen_model, sped_up, with_progress
 from poseseg.errors import DataError, warn
 from poseseg.files import distinct_names
 
@@ -34,6 +34,7 @@ def main(arguments: list[str]) -> int:
         raise ValueError(f"--activation is for one-stage models, which {options.model} is not.")
     if options.masks and not getattr(model, "has_masks", False):
         raise ValueError(f"--masks is for models with masks, which {options.model} is not.")
+    model = sped_up(model, options.runtime, paths)
     stems = {path: options.output / name for path, name in zip(paths, distinct_names(paths), strict=True)}
     videos = {path: stems.pop(path) for path in paths if path.suffix.lower() in VIDEO_SUFFIXES}
     failed = _photos(model, keywords, stems, options) if stems else 0

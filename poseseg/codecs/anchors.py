@@ -59,6 +59,11 @@ class Positives(NamedTuple):
     cells: Tensor
 
 
+def candidates(raw: Tensor) -> Tensor:
+    """One level's (B, anchors, H, W, values) as (B, N, values), in the order in which a convolution leaves them."""
+    return raw.permute(0, 2, 3, 1, 4).flatten(1, 3)
+
+
 @dataclass(frozen=True)
 class AnchorCodec:
     """Level i has the stride 8 * 2**i."""
@@ -100,12 +105,14 @@ class AnchorCodec:
         boxes, scores, origins = [], [], []
         for level, raw in enumerate(outputs.boxes):
             rows, columns = (torch.arange(side, device=raw.device) for side in raw.shape[2:4])
-            cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
-            boxes.append(self.boxes(raw, cells, self.anchors(level, raw)[:, None, None], level).flatten(1, 3))
-            chances = raw[..., 4:].float().sigmoid().flatten(1, 3)
+            cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).flatten(0, 1)
+            cells = cells[:, None].expand(-1, ANCHORS_PER_LEVEL, -1)
+            anchors, raw = self.anchors(level, raw).expand_as(cells), candidates(raw)
+            boxes.append(self.boxes(raw, cells.flatten(0, 1), anchors.flatten(0, 1), level))
+            chances = raw[..., 4:].float().sigmoid()
             # A lone class has nothing to be told apart from, so its output is never trained.
             scores.append(chances[..., :1] * chances[..., 1:] if chances.shape[2] > 2 else chances[..., :1])
-            origins.append(self.origins(cells.flatten(0, 1), level).repeat(ANCHORS_PER_LEVEL, 1))
+            origins.append(self.origins(cells.flatten(0, 1), level))
         return torch.cat(boxes, 1), torch.cat(scores, 1), torch.cat(origins)
 
     def origins(self, cells: Tensor, level: int) -> Tensor:

@@ -6,6 +6,7 @@ The maps are (B, K, 3, H, W) at stride 8: the x and y of the vote in cells from 
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,6 +19,8 @@ _RADIUS = 2
 _REACHES = (0.1, 0.05)
 # The weight with which a joint votes for staying where it is.
 _INERTIA = 0.01
+# A floor on exponents keeps the weights clear of denormal numbers, which are very slow on a CPU.
+_FAINTEST = 16
 
 
 class Votes(NamedTuple):
@@ -44,22 +47,24 @@ def encode(targets: Targets, grid: tuple[int, int]) -> Votes:
 def refine(maps: Tensor, joints: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
     """Move joints (N, K, 2) of boxes (N, 4) to the mean of the votes near them on one image's maps (K, 3, H, W).
 
-    Also returns how strong those votes are (N, K), in 0..1.
+    Also returns how strong those votes are (N, K), in 0..1. In NumPy, since torch's threads would go on spinning after
+    so small a job, and starve an engine's.
     """
-    maps = maps.float()
-    down, across = ((torch.arange(side, device=maps.device) + 0.5) * STRIDE for side in maps.shape[2:])
-    heat = maps[:, 2].sigmoid()
-    terms = torch.stack([across + STRIDE * maps[:, 0], down[:, None] + STRIDE * maps[:, 1], heat, heat**0], 1)
-    terms = terms * heat[:, None].square()
-    sizes = box_areas(boxes).sqrt()[:, None, None]
+    votes, places = maps.float().numpy(force=True), joints.numpy(force=True).transpose(1, 0, 2)
+    down, across = ((np.arange(side, dtype=np.float32) + 0.5) * STRIDE for side in votes.shape[2:])
+    heat = 1 / (1 + np.exp(-votes[:, 2].clip(min=-_FAINTEST)))
+    terms = np.empty((len(votes), 4, *heat.shape[1:]), np.float32)
+    terms[:, 3] = weights = heat * heat
+    for row, values in enumerate((across + STRIDE * votes[:, 0], down[:, None] + STRIDE * votes[:, 1], heat)):
+        np.multiply(values, weights, out=terms[:, row])
+    sizes = box_areas(boxes).sqrt().numpy(force=True)[:, None]
     for reach in _REACHES:
-        spread = 2 * (reach * sizes + STRIDE / 2).square()
-        # A floor keeps the weights clear of denormal numbers, which are very slow on a CPU.
+        spread = 2 * (reach * sizes + STRIDE / 2) ** 2
         near_x, near_y = (
-            torch.exp(-((centres - joints[..., axis, None]).square() / spread).clamp(max=25))
+            np.exp(-((centres - places[..., axis, None]) ** 2 / spread).clip(max=_FAINTEST))
             for axis, centres in enumerate((across, down))
         )
-        sums = (torch.einsum("nkw,kchw->nkch", near_x, terms) * near_y[:, :, None]).sum(3)
+        sums = np.einsum("kcnw,knw->knc", near_y[:, None] @ terms, near_x)
         total = sums[..., 3:] + _INERTIA
-        joints = (sums[..., :2] + _INERTIA * joints) / total
-    return joints, sums[..., 2] / total[..., 0]
+        places = (sums[..., :2] + _INERTIA * places) / total
+    return joints.new_tensor(places).transpose(0, 1), joints.new_tensor(sums[..., 2] / total[..., 0]).T

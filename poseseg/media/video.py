@@ -1,7 +1,7 @@
 """Frames of a video file, upright and with their own timestamps."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,6 +73,13 @@ def read_frames(path: Path, every: float = 0.0) -> Iterator[Frame]:
         for number, (time, frame) in enumerate(timed(container)):
             if pace.is_due(time):
                 yield Frame(number, time, upright_rgb(frame))
+
+
+def rough_frame_count(path: Path, every: float = 0.0) -> float:
+    """About how many frames `read_frames` would give, by the header alone. 0 if it does not say, or is unreadable."""
+    with suppress(DataError), _opened(path) as container:
+        return (container.duration or 0) / 1e6 / max(every, 1 / float(container.streams.video[0].guessed_rate or 25))
+    return 0
 
 
 def frame_times(path: Path) -> list[float]:

@@ -1,7 +1,8 @@
 """The chain of Guo, Zhu, Tian and Zhu 2025: detect, track, estimate pose, classify, alarm."""
 
+import math
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -10,19 +11,19 @@ from typing import Any
 
 import torch
 
-from poseseg.blocks import fold
 from poseseg.codecs.motion import require_shared_joints
 from poseseg.data.actions.augmentation import CALM_CLASS
 from poseseg.errors import DataError
 from poseseg.files import PathLike
 from poseseg.media import ImageLike, read_image
 from poseseg.media.live import LiveSource, StreamEvent, is_live
-from poseseg.media.video import Frame, read_frames
+from poseseg.media.video import Frame, read_frames, rough_frame_count
 from poseseg.monitor.alarms import Alarm, AlarmRule
 from poseseg.monitor.recorder import Recorder
 from poseseg.monitor.results import Event, FrameResult
 from poseseg.monitor.scene import Scene
 from poseseg.tasks.actions import ActionClassifier
+from poseseg.tasks.deployable import Runtime, default_device
 from poseseg.tracking.follower import Follower, require_pose_model
 from poseseg.zoo import load
 
@@ -44,6 +45,7 @@ class BehaviorMonitor:
         detect_every: Seconds between a top-down model's detections. In between, people are followed by their poses.
         max_lag: Seconds after which a live frame that is still waiting is dropped.
         device: For models that are loaded here. Default: cuda if there is one.
+        runtime: For those too; see `optimize`. Default: the fastest, unless building it would cost more than the run.
     """
 
     def __init__(
@@ -58,20 +60,20 @@ class BehaviorMonitor:
         detect_every: float = 0.3,
         max_lag: float = 0.5,
         device: str | torch.device | None = None,
+        runtime: Runtime | None = None,
     ) -> None:
-        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-        self.pose_model, self.action_model, self.detector = (
-            fold(load(model)).to(device) if isinstance(model, str | os.PathLike) else model
-            for model in (pose_model, action_model, detector)
-        )
+        device = device or default_device()
+        given = {"pose_model": pose_model, "action_model": action_model, "detector": detector}
+        self._loaded = {role: load(one).to(device) for role, one in given.items() if isinstance(one, str | os.PathLike)}
+        self.pose_model, self.action_model, self.detector = (given | self._loaded).values()
         if not isinstance(self.action_model, ActionClassifier):
             raise ValueError(
                 f"action_model must classify actions, which a {type(self.action_model).__name__} does not."
             )
         require_pose_model(self.pose_model)
         require_shared_joints(self.pose_model.skeleton, self.action_model.skeleton)
-        if isinstance(pose_model, str | os.PathLike) and detector is None and hasattr(self.pose_model, "input_size"):
-            self.detector = fold(self.pose_model.detector)
+        if detector is not None and "pose_model" in self._loaded and hasattr(self.pose_model, "input_size"):
+            self.pose_model.hparams["detector"] = None  # or its own would be optimized for nothing
         names = self.action_model.class_names
         chosen = [name for name in names if name not in _SAFE] if unsafe is None else unsafe
         self.unsafe = [chosen] if isinstance(chosen, str) else list(chosen)
@@ -82,8 +84,13 @@ class BehaviorMonitor:
         if rate is not None and not rate >= (slowest := 6 / self.action_model.codec.seconds):
             raise ValueError(f"rate must be at least {slowest:g} frames a second for actions to be seen, not {rate}.")
         self.threshold, self.durations, self.rate = threshold, durations, rate
-        self.detect_every, self.max_lag = detect_every, max_lag
+        self.detect_every, self.max_lag, self.runtime = detect_every, max_lag, runtime
         self._new_scene()  # finds a wrong or missing detector now
+
+    def _speed_up(self, frames: float) -> None:
+        for role, model in self._loaded.items():
+            if getattr(self, role).engine is None:
+                setattr(self, role, model.optimize(self.runtime) if self.runtime else model.optimize_for(frames))
 
     def _new_scene(self) -> Scene:
         follower = Follower(self.pose_model, self.detector, self.detect_every)
@@ -98,7 +105,7 @@ class BehaviorMonitor:
         on_alarm: Callable[[Alarm], object] | None = None,
         on_event: Callable[[Event], object] | None = None,
     ) -> Generator[FrameResult, None, None]:
-        """One result for each frame. Nothing happens until it is iterated; a live source goes on until you stop.
+        """One result for each frame. Nothing is read until it is iterated; a live source goes on until you stop.
 
         Args:
             source: A video file, a webcam's number, a stream's address, or pairs of a time in seconds and an image.
@@ -108,6 +115,7 @@ class BehaviorMonitor:
             on_event: Called at once when a stream goes offline or comes back, and when an alarm ends.
         """
         live = LiveSource(source, self.max_lag) if is_live(source) else None  # type: ignore[arg-type]
+        frames = math.inf
         if live:
             name, items = live.name, ((item, False) for item in live)
         elif isinstance(source, str | os.PathLike):
@@ -117,8 +125,11 @@ class BehaviorMonitor:
                     f"{'The source' if '@' in str(path) else path} is no video file, nor rtsp://..."
                 )
             name, items = path.name, _marking_last(read_frames(path))
+            frames = rough_frame_count(path, 1 / self.rate if self.rate else 0)
         else:
             name, items = "frames", _marking_last(_given_frames(source))  # type: ignore[arg-type]
+            frames = len(source) if isinstance(source, Sized) else frames
+        self._speed_up(frames)
         header = {"source": name, "joints": self.pose_model.skeleton.joints, "unsafe": self.unsafe}
         return self._watch(items, live, header, output, video, _Listeners(on_alarm, on_event))
 

@@ -14,6 +14,11 @@ def box_areas(boxes: Tensor) -> Tensor:
     return (boxes[..., 2:].float() - boxes[..., :2].float()).prod(-1)
 
 
+def clip_boxes(boxes: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Keep boxes (..., 4) inside an image of the shape (H, W, ...)."""
+    return boxes.clamp(min=0).minimum(torch.tensor(shape[1::-1] * 2))
+
+
 def enclosing_boxes(points: np.ndarray, used: np.ndarray, margin: float = 0.0) -> np.ndarray:
     """Boxes (..., 4) round the used (..., K) points (..., K, 2), widened on each side by a share of their size."""
     any_used = used.any(-1, keepdims=True)
@@ -43,7 +48,7 @@ def soft_nms(boxes: Tensor, scores: Tensor, labels: Tensor, least: float, sigma:
     >>> soft_nms(torch.tensor([[0.0, 0, 2, 2], [0, 0, 2, 1]]), torch.tensor([0.9, 0.8]), torch.zeros(2), least=0.1)
     (tensor([0, 1]), tensor([0.9000, 0.5597]))
     """
-    decay = torch.exp(-(box_iou(boxes, boxes).nan_to_num() ** 2) * (labels[:, None] == labels) / sigma).numpy()
+    decay = np.exp(-((box_iou(boxes, boxes).nan_to_num() * (labels[:, None] == labels)).numpy() ** 2) / sigma)
     waiting, kept, kept_scores = scores.numpy().copy(), [], []
     while len(waiting) and waiting[best := int(waiting.argmax())] > max(least, 0.001):
         kept.append(best)

@@ -33,11 +33,12 @@ class Look(NamedTuple):
 
     @property
     def box(self) -> np.ndarray:
-        return self.to_photo(np.array([0, 0, LOOK_SIZE, LOOK_SIZE]))
+        half = LOOK_SIZE / 2 / self.zoom
+        return np.array([self.x - half, self.y - half, self.x + half, self.y + half])
 
     def to_photo(self, points: np.ndarray) -> np.ndarray:
         """Points (..., 2) or boxes (..., 4)."""
-        return (points - LOOK_SIZE / 2) / self.zoom + np.tile([self.x, self.y], points.shape[-1] // 2)
+        return (points - LOOK_SIZE / 2) / self.zoom + [self.x, self.y] * (points.shape[-1] // 2)
 
     def cuts(self, shape: tuple[int, ...]) -> np.ndarray:
         """(4,) whether the photo goes on beyond the left, top, right and bottom."""
@@ -46,7 +47,8 @@ class Look(NamedTuple):
     def matrix(self, size: int = LOOK_SIZE) -> np.ndarray:
         """The (2, 3) map between pixel centres, from the photo to a map of this look with `size` cells a side."""
         zoom = self.zoom * size / LOOK_SIZE
-        return np.column_stack([zoom * np.eye(2), (0.5 - self.box[:2]) * zoom - 0.5])
+        left, top = ((0.5 - centre) * zoom + (size - 1) / 2 for centre in (self.x, self.y))
+        return np.array([[zoom, 0, left], [0, zoom, top]])
 
     def pixels(self, image: np.ndarray) -> np.ndarray:
         """(256, 256, 3), black beyond the photo."""

@@ -54,6 +54,8 @@ def suppress_poses(
 def distinct_poses(people: "Instances", oks_threshold: float) -> "Instances":
     """Drop the poses that repeat a better one of their class. The rest keep their order."""
     assert people.skeleton is not None
+    if len(people) < 2:
+        return people
     areas, (joints, scores) = BODY_SHARE_OF_BOX * box_areas(people.boxes), people.pose()
     labels = people.class_indices()
     kept, ranks = torch.zeros(len(people), dtype=torch.bool), people.pose_scores

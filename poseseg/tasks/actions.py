@@ -14,6 +14,7 @@ from poseseg.data import ActionDataModule
 from poseseg.drawing.charts import draw_confusion
 from poseseg.errors import DataError, WeightsError
 from poseseg.metrics import ClassScores
+from poseseg.runtime.graph import Interface, Outputs, Port
 from poseseg.structures import Skeleton, SkeletonLike
 from poseseg.tasks.stored_model import carry_rows, changes, class_sources, distinct_classes
 from poseseg.tasks.trainable import TrainableModel
@@ -41,6 +42,7 @@ class ActionClassifier(TrainableModel):
     """
 
     datamodule_class = ActionDataModule
+    items_to_build = 5000
     identity: ClassVar[tuple[str, ...]] = ("preset", "class_names", "skeleton")
     fine_tuning: ClassVar[dict[str, Any]] = TrainableModel.fine_tuning | {"learning_rate": 3e-3}
 
@@ -66,6 +68,20 @@ class ActionClassifier(TrainableModel):
     def forward(self, windows: Tensor) -> Tensor:
         """Windows (B, 3, T, K), or (B, 3, T, K, people), to logits (B, classes)."""
         return self.network(windows)
+
+    def infer(self, windows: Tensor) -> Outputs:  # type: ignore[override]
+        return {"probabilities": self(windows.to(self.dtype)).float().softmax(1)}
+
+    def interface(self) -> Interface:
+        frames, joints = self.codec.frames, len(self.skeleton)
+        layout = (
+            f"float32 (batch, 3, {frames}, {joints}): one person's joints over {self.codec.seconds} s, as x, y and 1 "
+            "if seen; x and y are centred on the box round the whole window, and its longer side is -1..1"
+        )
+        steps = torch.randn(3, 3, frames, joints, generator=torch.Generator().manual_seed(0))
+        windows = (steps[:, :, :1] / 2 + steps.cumsum(2) / 30).tanh().index_fill(1, torch.tensor(2), 1)
+        outputs = {"probabilities": Port("float32 (batch, classes): of each of class_names")}
+        return Interface({"windows": Port(layout)}, outputs, [(windows,), (windows[:1],)])
 
     def predict(
         self,
@@ -96,9 +112,8 @@ class ActionClassifier(TrainableModel):
         """One action for each window that `codec` gave."""
         actions = [Action(UNKNOWN, 0.0, {})] * len(windows)
         if usable := {i: window for i, window in enumerate(windows) if window is not None}:
-            with self.predicting():
-                logits = self(torch.from_numpy(np.stack(list(usable.values()))).to(self.device).to(self.dtype))
-            for i, row in zip(usable, logits.float().softmax(1).tolist(), strict=True):
+            probabilities = self.run(np.stack(list(usable.values())))["probabilities"]
+            for i, row in zip(usable, probabilities.tolist(), strict=True):
                 actions[i] = Action(
                     self.class_names[np.argmax(row)], max(row), dict(zip(self.class_names, row, strict=True))
                 )
@@ -114,7 +129,7 @@ class ActionClassifier(TrainableModel):
 
     def validation_step(self, batch: Sequence[Tensor], batch_index: int) -> None:
         windows, labels, indices = batch
-        self._scores[0].update(self(windows).argmax(1).tolist(), labels.tolist(), indices.tolist())
+        self._scores[0].update(self.run(windows)["probabilities"].argmax(1).tolist(), labels.tolist(), indices.tolist())
 
     def on_validation_epoch_end(self) -> None:
         scores = self._scores.pop().compute()

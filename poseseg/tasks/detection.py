@@ -19,14 +19,28 @@ from poseseg.errors import DataError
 from poseseg.losses import LossWeights, anchor_loss
 from poseseg.media import ImageLike, read_image
 from poseseg.networks.yolo import YOLONetwork
-from poseseg.ops import letterbox
+from poseseg.ops import clip_boxes, letterbox
+from poseseg.ops.boxes import PADDING_GREY
+from poseseg.runtime.graph import Interface, Outputs, Port
 from poseseg.structures import Instances, Skeleton
 from poseseg.tasks.activation import activation_map
 from poseseg.tasks.detection_report import DetectionReport
-from poseseg.tasks.image_model import ImageModel, Report
+from poseseg.tasks.image_model import ImageModel, Report, pixels_port, sample_views
 from poseseg.tasks.stored_model import carry_rows, changes, class_sources, distinct_classes
 
 _MOST_CANDIDATES = 3000
+_OUTPUTS = {
+    "boxes": Port("float32 (batch, candidates, 4): x1, y1, x2, y2 in the input's pixels, before suppression", 0.1),
+    "scores": Port("float32 (batch, candidates): confidence in 0..1"),
+    "labels": Port("int64 (batch, candidates): indices into class_names", trusted_by="scores"),
+    "keypoints": Port("float32 (batch, candidates, joints, 2): x and y in the input's pixels, from its corner", 0.1),
+    "keypoint_scores": Port("float32 (batch, candidates, joints): confidence in 0..1"),
+    "joint_maps": Port(
+        "float32 (batch, joints, 3, height / 8, width / 8): each cell's vote for the nearest such joint, "
+        "as x and y in cells from its centre and a logit; the mean of the votes near a keypoint refines it",
+        0.02,
+    ),
+}
 
 
 class Detector(ImageModel):
@@ -85,6 +99,22 @@ class Detector(ImageModel):
         """RGB in 0..1 (B, 3, H, W) to every candidate's box (B, N, 4) and class scores (B, N, classes)."""
         return self.codec.decode(self.network(images))[:2]
 
+    def infer(self, images: Tensor) -> Outputs:  # type: ignore[override]
+        return self.decoded(self.network(self.to_input(images)))
+
+    def decoded(self, raw: AnchorOutputs) -> Outputs:
+        boxes, class_scores, _ = self.codec.decode(raw)
+        return best_class(boxes, class_scores)
+
+    def interface(self) -> Interface:
+        step = self.size_multiple
+        content = (
+            f"a photo resized to a long side of {self.image_size}, and padded on the right and below, "
+            f"with the grey level {PADDING_GREY}, to multiples of {step}"
+        )
+        examples = [(sample_views(9 * step, 11 * step),), (sample_views(4 * step, 3 * step)[:1],)]
+        return Interface({"images": pixels_port("height", "width", content)}, _OUTPUTS, examples, step)
+
     def predict_batch(  # type: ignore[override]
         self,
         images: list[np.ndarray],
@@ -102,26 +132,20 @@ class Detector(ImageModel):
         for i, (pixels, _) in enumerate(fitted):
             by_shape[pixels.shape].append(i)
         results = {}
-        with self.predicting():
-            for indices in by_shape.values():
-                outputs = self.network(self.to_input(np.stack([fitted[i][0] for i in indices])))
-                boxes, class_scores, origins = self.codec.decode(outputs)
-                for row, i in enumerate(indices):
-                    scores, labels = class_scores[row].max(1)
-                    best = scores.topk(min(_MOST_CANDIDATES, int((scores > score_threshold).sum()))).indices
-                    kept = best[
-                        batched_nms(boxes[row, best], scores[best], labels[best], iou_threshold)[:max_detections]
-                    ]
-                    found = Instances(boxes=boxes[row, kept], scores=scores[kept], labels=labels[kept])
-                    found = self.describe(found.with_fields(class_names=self.class_names), outputs, origins, row, kept)
-                    results[i] = _placed(found, fitted[i][1], images[i].shape)
+        for indices in by_shape.values():
+            outputs = self.run(np.stack([fitted[i][0] for i in indices]))
+            for row, i in enumerate(indices):
+                own = {name: values[row] for name, values in outputs.items()}
+                (best,) = (own["scores"] > score_threshold).nonzero(as_tuple=True)
+                best = best[own["scores"][best].topk(min(_MOST_CANDIDATES, len(best))).indices]
+                kept = batched_nms(own["boxes"][best], own["scores"][best], own["labels"][best], iou_threshold)
+                results[i] = _placed(self.instances(own, best[kept[:max_detections]]), fitted[i][1], images[i].shape)
         return [results[i] for i in range(len(images))]
 
-    def describe(
-        self, found: Instances, outputs: AnchorOutputs, origins: Tensor, image: int, kept: Tensor
-    ) -> Instances:
-        """Add whatever else the head says about the `kept` candidates of one image of the batch."""
-        return found
+    def instances(self, outputs: Outputs, kept: Tensor) -> Instances:
+        """The `kept` candidates among one image's outputs."""
+        fields = {name: outputs[name][kept] for name in ("boxes", "scores", "labels")}
+        return Instances(**fields, class_names=self.class_names)  # type: ignore[arg-type]
 
     def plot_activation(self, image: ImageLike, layer: str = "backbone", class_name: str | None = None) -> Image.Image:
         """Draw over a photo which parts of a layer's maps raise the scores: of one class, or of all."""
@@ -162,9 +186,15 @@ class Detector(ImageModel):
                 state[key] = carry_rows(own, state[key], sources)
 
 
+def best_class(boxes: Tensor, class_scores: Tensor) -> Outputs:
+    if class_scores.shape[2] == 1:  # runtimes are slow to find the greatest of one
+        return {"boxes": boxes, "scores": class_scores[..., 0], "labels": torch.zeros_like(boxes[..., 0]).long()}
+    return {"boxes": boxes, "scores": class_scores.amax(2), "labels": class_scores.argmax(2)}
+
+
 def _placed(found: Instances, scales: tuple[float, float], shape: tuple[int, ...]) -> Instances:
     """From the network's input to the original image, on the CPU."""
     found = found.with_fields(**{name: tensor.cpu() for name, tensor in found.tensors().items()})
-    boxes = (found.boxes / torch.tensor(scales * 2)).clamp(min=0).minimum(torch.tensor(shape[1::-1] * 2))
+    boxes = clip_boxes(found.boxes / torch.tensor(scales * 2), shape)
     keypoints = None if found.keypoints is None else found.keypoints / torch.tensor(scales) - 0.5
     return found.with_fields(boxes=boxes, keypoints=keypoints)

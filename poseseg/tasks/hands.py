@@ -16,8 +16,9 @@ from poseseg.errors import DataError
 from poseseg.metrics import BoxScores, MaskScores
 from poseseg.metrics.base import PerImageMetric
 from poseseg.ops.looks import LOOK_SIZE, Look
+from poseseg.runtime.graph import Interface, Outputs, Port
 from poseseg.structures import Instances
-from poseseg.tasks.image_model import ImageModel, Report, scores_of
+from poseseg.tasks.image_model import ImageModel, Report, pixels_port, sample_views, scores_of
 
 _LEAST_MEAN = 0.6
 _MOST_REGIONS = 20
@@ -36,13 +37,24 @@ class HandSegmenter(ImageModel):
     class_names: list[str]
     has_masks = True
 
+    def infer(self, looks: Tensor) -> Outputs:  # type: ignore[override]
+        return {"mask_logits": self(self.to_input(looks))[:, 0].float()}
+
+    def interface(self) -> Interface:
+        views = sample_views(LOOK_SIZE, LOOK_SIZE)
+        looks = pixels_port(LOOK_SIZE, LOOK_SIZE, "a square of a photo, first one that holds it all; black beyond it")
+        logits = Port("float32 (batch, rows, columns) over the look: above 0 on a hand", 0.02)
+        return Interface({"looks": looks}, {"mask_logits": logits}, [(views,), (views[:1],)])
+
+    def mask_logits(self, looks: np.ndarray) -> Tensor:
+        """uint8 (B, H, W, 3) to (B, h, w)."""
+        return self.run(looks)["mask_logits"]
+
     def predict_batch(self, images: list[np.ndarray], score_threshold: float | None = None) -> list[Instances]:  # type: ignore[override]
         """One look at each uint8 RGB image (H, W, 3). Each region of the mask is a hand, scored by its mean."""
         if not images:
             return []
-        with self.predicting():
-            logits = self(self.to_input(np.stack([Look.at_all(image.shape).pixels(image) for image in images])))
-        maps = logits[:, 0].float().cpu().numpy()
+        maps = self.mask_logits(np.stack([Look.at_all(image.shape).pixels(image) for image in images])).cpu().numpy()
         found = [self._regions(values, image.shape) for values, image in zip(maps, images, strict=True)]
         least = _LEAST_MEAN if score_threshold is None else score_threshold
         return [hands[hands.scores > least] for hands in found]

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from poseseg.codecs import joint_maps
-from poseseg.codecs.anchors import ANCHORS_PER_LEVEL, AnchorOutputs
+from poseseg.codecs.anchors import ANCHORS_PER_LEVEL, AnchorOutputs, candidates
 from poseseg.data import PoseDataModule
 from poseseg.ops.oks import LOOSE_BOX_IOU, distinct_poses
+from poseseg.runtime.graph import Outputs
 from poseseg.structures import Instances, Skeleton, SkeletonLike
-from poseseg.tasks.detection import Detector
+from poseseg.tasks.detection import Detector, best_class
 from poseseg.tasks.stored_model import changes
 
 
@@ -39,10 +40,18 @@ class OneStagePose(Detector):
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         """As a detector's, and also every candidate's joints (B, N, K, 2) and their scores (B, N, K), unrefined."""
-        outputs = self.network(images)
-        boxes, scores, origins = self.codec.decode(outputs)
-        joints, logits = self.codec.joints(torch.cat([raw.flatten(1, 3) for raw in outputs.joints], 1), origins)
-        return boxes, scores, joints - 0.5, logits.sigmoid()
+        boxes, scores, joints, joint_scores = self._candidates(self.network(images))
+        return boxes, scores, joints - 0.5, joint_scores
+
+    def _candidates(self, raw: AnchorOutputs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        boxes, scores, origins = self.codec.decode(raw)
+        joints, logits = self.codec.joints(torch.cat([*map(candidates, raw.joints)], 1), origins)
+        return boxes, scores, joints, logits.sigmoid()
+
+    def decoded(self, raw: AnchorOutputs) -> Outputs:
+        boxes, scores, joints, joint_scores = self._candidates(raw)
+        outputs = best_class(boxes, scores) | {"keypoints": joints, "keypoint_scores": joint_scores}
+        return outputs if raw.joint_maps is None else outputs | {"joint_maps": raw.joint_maps.float()}
 
     def predict_batch(  # type: ignore[override]
         self,
@@ -61,15 +70,14 @@ class OneStagePose(Detector):
         found = super().predict_batch(images, score_threshold, iou_threshold, max_detections)
         return [distinct_poses(people, oks_threshold) for people in found]
 
-    def describe(
-        self, found: Instances, outputs: AnchorOutputs, origins: Tensor, image: int, kept: Tensor
-    ) -> Instances:
-        raw = torch.cat([level[image].flatten(0, 2) for level in outputs.joints])
-        joints, logits = self.codec.joints(raw[kept], origins[kept])
-        scores = logits.sigmoid()
-        if outputs.joint_maps is not None:
-            with torch.autocast(joints.device.type, enabled=False):
-                joints, support = joint_maps.refine(outputs.joint_maps[image], joints, found.boxes)
+    def instances(self, outputs: Outputs, kept: Tensor) -> Instances:
+        found, joints, scores = (
+            super().instances(outputs, kept),
+            outputs["keypoints"][kept],
+            outputs["keypoint_scores"][kept],
+        )
+        if "joint_maps" in outputs and len(kept):
+            joints, support = joint_maps.refine(outputs["joint_maps"], joints, found.boxes)
             scores = scores * support.sqrt()
         return found.with_fields(keypoints=joints, keypoint_scores=scores, skeleton=self.skeleton)
 

@@ -17,6 +17,7 @@ from poseseg.files import PathLike
 from poseseg.media import ChannelOrder, ImageLike, find_images, names_many, read_image
 from poseseg.media.video import VIDEO_SUFFIXES, read_frames
 from poseseg.structures import Instances
+from poseseg.tasks.deployable import IMAGES_TO_FOLD, Deployable
 from poseseg.tracking import Follower
 
 _BATCH_IMAGES = 8
@@ -30,7 +31,7 @@ class _Read(NamedTuple):
     error: str | None = None
 
 
-class Predictor:
+class Predictor(Deployable):
     """Gives `predict` and `predict_each` to a class that has `predict_batch`."""
 
     # As the detector of a top-down model: the score from which a box is worth a pose.
@@ -94,15 +95,21 @@ class Predictor:
         sources = find_images(images) if isinstance(images, str | os.PathLike) else images
         reads = _read_ahead(sources, channel_order)
         pairs = ((read, None) for read in reads) if boxes is None else zip(reads, boxes, strict=True)
+        # Folding is for the length of this call, since nothing tells of every change to a model's weights.
+        model, count = self, 0
         for batch in _batches(pairs):
-            yield from self._answer([r for r, _ in batch], None if boxes is None else [b for _, b in batch], options)
+            if count <= IMAGES_TO_FOLD < (count := count + len(batch)):
+                model = self.folded_if_useful()
+            yield from model._answer([r for r, _ in batch], None if boxes is None else [b for _, b in batch], options)
 
-    def track(self, video: PathLike, **options: Any) -> Iterator[tuple[float, Instances]]:
+    def track(self, video: PathLike, detect_every: float = 0.2, **options: Any) -> Iterator[tuple[float, Instances]]:
         """For each frame of a video file: its time in seconds, and its instances with `track_ids` and steady joints.
 
-        `options` are those of `predict` and of `poseseg.tracking.Follower`.
+        Args:
+            detect_every: Seconds between a top-down model's detections. Every frame gets its own poses regardless.
+            options: Those of `predict` and of `poseseg.tracking.Follower`.
         """
-        follower = Follower(self, **options)
+        follower = Follower(self.folded_if_useful(), detect_every=detect_every, **options)
         for _, time, image in read_frames(Path(video).expanduser()):
             yield time, follower.step(image, time).with_fields(image=image)
 

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -12,22 +13,35 @@ from torch import Tensor
 from poseseg.codecs import CODECS, Geometry
 from poseseg.data import PoseDataModule
 from poseseg.errors import DataError, TrainingError, WeightsError
+from poseseg.files import PathLike
 from poseseg.losses import heatmap_loss, visibility_loss
 from poseseg.networks.heatmap_heads import HeatmapNetwork, PoseMaps
 from poseseg.networks.normalize import IMAGENET_MEAN, IMAGENET_STD, Normalize
-from poseseg.ops import invert, transform_points, warp
+from poseseg.ops import invert, transform_points
+from poseseg.ops.affine import BOX_PADDING
+from poseseg.ops.crops import cut_crops
 from poseseg.ops.oks import LOOSE_BOX_IOU, distinct_poses
+from poseseg.runtime.graph import Interface, Outputs, Port
 from poseseg.structures import Instances, Skeleton, SkeletonLike
+from poseseg.tasks.deployable import Precision, Runtime
 from poseseg.tasks.distillation import Lesson
-from poseseg.tasks.image_model import ImageModel, Report
+from poseseg.tasks.image_model import ImageModel, Report, pixels_port, sample_views
 from poseseg.tasks.pose_report import TopDownReport
 from poseseg.tasks.prediction import Predictor
 from poseseg.tasks.stored_model import carry_rows, changes
 from poseseg.zoo import load
+from poseseg.zoo.stored import Stored, detector_beside
 
 # Heat-map errors are about a thousandth of a cross-entropy.
 _VISIBILITY_WEIGHT = 1e-3
 _EMPTY_BATCH_LIMIT = 20
+_OUTPUTS = {
+    "keypoints": Port("float32 (batch, joints, 2): x and y in the crop's pixels", 0.1, "keypoint_scores"),
+    "keypoint_scores": Port("float32 (batch, joints): confidence in 0..1"),
+    "visibility": Port("float32 (batch, joints): the probability of not being hidden", 0.01, "keypoint_scores"),
+    "heatmaps": Port("float32 (batch, joints, height / 4, width / 4): before decoding"),
+    "visibility_logits": Port("float32, shaped as the heat maps: before decoding", 0.02),
+}
 
 
 class TopDownPose(ImageModel):
@@ -114,6 +128,8 @@ class TopDownPose(ImageModel):
         if source not in self._detectors:
             with torch.inference_mode(False), torch.random.fork_rng([]):
                 self._detectors = {source: load(source)}
+        if self.is_optimized:
+            self._detectors[source] = self._detectors[source].folded_if_useful()
         detector = self._detectors[source]
         return detector if detector.device == self.device else detector.to(self.device)
 
@@ -125,17 +141,53 @@ class TopDownPose(ImageModel):
         """RGB in 0..1 (B, 3, H, W) to heat maps (B, K, H/4, W/4)."""
         return self.maps(crops).heatmaps
 
-    def estimate(self, crops: Tensor, flip_test: bool = False) -> tuple[Tensor, Tensor, Tensor | None]:
-        """RGB in 0..1 (B, 3, H, W) to joints in crop pixels (B, K, 2), their scores and their visibility (B, K)."""
-        heatmaps, visibility, *_ = self.maps(crops)
-        if flip_test:
-            if self.skeleton.flip is None:
-                raise ValueError(f"The flip test needs left and right, which {self.skeleton} does not pair.")
-            mirrored = self.maps(crops.flip(3))
-            heatmaps = (heatmaps + self.codec.mirror_back(mirrored.heatmaps, self.skeleton.flip)) / 2
-            if visibility is not None and mirrored.visibility is not None:
-                visibility = (visibility + self.codec.mirror_back(mirrored.visibility, self.skeleton.flip)) / 2
-        return self.codec.decode(heatmaps, visibility)
+    def infer(self, crops: Tensor) -> Outputs:  # type: ignore[override]
+        heatmaps, logits, *_ = self.maps(self.to_input(crops))
+        return self._decoded(heatmaps.float(), None if logits is None else logits.float())
+
+    def _decoded(self, heatmaps: Tensor, visibility_logits: Tensor | None = None) -> Outputs:
+        values = (*self.codec.decode(heatmaps, visibility_logits), heatmaps, visibility_logits)
+        return {name: value for name, value in zip(_OUTPUTS, values, strict=True) if value is not None}
+
+    def interface(self) -> Interface:
+        content = f"a person's box, widened to this shape and then by {BOX_PADDING} about its centre; black beyond it"
+        views = sample_views(*self.input_size)
+        return Interface({"crops": pixels_port(*self.input_size, content)}, _OUTPUTS, [(views,), (views[:1],)])
+
+    def _estimate(self, crops: Tensor, flip_test: bool) -> Outputs:
+        """As `run`."""
+        if not flip_test:
+            return self.run(crops)
+        if self.skeleton.flip is None:
+            raise ValueError(f"The flip test needs left and right, which {self.skeleton} does not pair.")
+        plain, mirrored = self.run(crops), self.run(crops.flip(2))
+        names = [name for name in ("heatmaps", "visibility_logits") if name in plain]
+        return self._decoded(*((plain[n] + self.codec.mirror_back(mirrored[n], self.skeleton.flip)) / 2 for n in names))
+
+    def optimize(self, runtime: Runtime = "auto", precision: Precision = "auto", int8_data: Any = None) -> Self:
+        """As any model's, and with the detector optimized too."""
+        fast = super().optimize(runtime, precision, int8_data)
+        if (source := self.hparams["detector"]) and self.detector.engine is None and self.detector.is_exportable:
+            fast._detectors = {source: self.detector.optimize(runtime, precision)}
+        return fast
+
+    def _is_cached(self) -> bool:
+        detector = self.hparams["detector"] and self.detector
+        needs_engine = detector and detector.engine is None and detector.is_exportable
+        return super()._is_cached() and (not needs_engine or detector._is_cached())
+
+    def export(self, path: PathLike, int8_data: Any = None) -> list[Path]:
+        """As any model's. The detector goes beside it, as NAME.detector.SUFFIX."""
+        files = super().export(path, int8_data)
+        if self.hparams["detector"] and self.detector.is_exportable and not self.detector.is_optimized:
+            return files + self.detector.export(detector_beside(files[0]))
+        return files
+
+    def take_weights(self, stored: Stored) -> None:
+        super().take_weights(stored)
+        source = self.hparams["detector"]
+        if stored.exported_detector and source == stored.arguments["detector"]:
+            self.hparams["detector"] = str(stored.exported_detector)
 
     def predict_batch(  # type: ignore[override]
         self,
@@ -167,23 +219,18 @@ class TopDownPose(ImageModel):
         return nothing.with_fields(visibility=nothing.keypoint_scores if self.hparams["visibility"] else None)
 
     def _add_poses(self, images: list[np.ndarray], found: list[Instances], flip_test: bool) -> list[Instances]:
-        """People from all the images share batches, which on a CPU are small enough to stay in its cache."""
-        views = (
-            (image, self.codec.crop_matrix(box))
-            for image, people in zip(images, found, strict=True)
-            for box in people.boxes.numpy()
-        )
+        """People from all the images share batches."""
+        views = ((i, self.codec.crop_matrix(box)) for i, people in enumerate(found) for box in people.boxes.numpy())
         parts = [self.nothing().tensors()]
-        with self.predicting():
-            while batch := list(islice(views, 8 if self.device.type == "cpu" else 64)):
-                crops = np.stack([warp(image, matrix, self.input_size) for image, matrix in batch])
-                joints, scores, visibility = self.estimate(self.to_input(crops), flip_test)
-                placed = [transform_points(p, invert(m)) for p, (_, m) in zip(joints.cpu().numpy(), batch, strict=True)]
-                parts.append({"keypoints": torch.from_numpy(np.stack(placed)).float(), "keypoint_scores": scores.cpu()})
-                if visibility is not None:
-                    parts[-1]["visibility"] = visibility.cpu()
-        counts = [len(people) for people in found]
         names = [name for name in parts[0] if name not in ("boxes", "scores")]
+        while batch := list(islice(views, self.items_at_once)):
+            outputs = self._estimate(cut_crops(images, batch, self.input_size, self.device), flip_test)
+            part = {name: outputs[name].cpu() for name in names}
+            placed = [
+                transform_points(p, invert(m)) for p, (_, m) in zip(part["keypoints"].numpy(), batch, strict=True)
+            ]
+            parts.append(part | {"keypoints": torch.from_numpy(np.stack(placed)).float()})
+        counts = [len(people) for people in found]
         fields = {name: torch.cat([part[name] for part in parts]).split(counts) for name in names}
         return [
             people.with_fields(skeleton=self.skeleton, **{name: rows[i] for name, rows in fields.items()})

@@ -1,8 +1,7 @@
 """Training that works with a stock Trainer: optimiser, schedule, freezing, logging and stopping on divergence."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self, get_args
 
@@ -16,14 +15,14 @@ from torch import Tensor, nn
 
 from poseseg.errors import TrainingError
 from poseseg.media import save_image
+from poseseg.tasks.deployable import Deployable
 from poseseg.tasks.optimizers import OptimizerName, ScheduleName, build_optimizer, rate_factor, weight_averaging
-from poseseg.tasks.stored_model import StoredModel
 
 _LONGEST_WARMUP = 500
 _IN_PROGRESS_BAR = ("AP", "AP50", "PCK", "PCKh", "mIoU", "F1")
 
 
-class TrainableModel(StoredModel):
+class TrainableModel(Deployable):
     """The learning rate warms up, and then falls until the Trainer's epochs, steps or `max_time` are spent.
 
     Args:
@@ -92,19 +91,6 @@ class TrainableModel(StoredModel):
             )
         self.log("train/loss", loss, prog_bar=True)
         return loss
-
-    @contextmanager
-    def predicting(self) -> Iterator[None]:
-        """Eval mode without gradients, after which a model that was training goes on training."""
-        training = [module for module in self.modules() if module.training] if self.training else []
-        for module in training:
-            module.training = False
-        try:
-            with torch.no_grad():
-                yield
-        finally:
-            for module in training:
-                module.training = True
 
     def log_scores(self, scores: Mapping[str, float], draw: Callable[[], Image.Image]) -> None:
         """After a validation or test: the scores that are not NaN, which every process has alike, and a picture."""

@@ -1,12 +1,13 @@
 """A model and a tracker together: frames go in, and people with identities and steady joints come out."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
 from poseseg.codecs.motion import JOINT_THRESHOLD
-from poseseg.ops import enclosing_boxes
+from poseseg.ops import clip_boxes, enclosing_boxes
 from poseseg.ops.oks import LOOSE_BOX_IOU, distinct_poses
 from poseseg.structures import Instances
 from poseseg.tracking.smoothing import JointFilter
@@ -17,6 +18,23 @@ _CARRIED_SCORE = 0.2
 _CLEAR_POSE = 0.4  # the mean score of the better half of the joints
 _LONGEST_CARRY = 0.5  # seconds for which the box round an old pose is worth a look
 _UNDETECTED = 60.0  # seconds after which a pose that no detector confirms is taken for furniture
+
+
+@dataclass
+class _Memory:
+    """Of one track.
+
+    Attributes:
+        carried: The box in which to look for them next.
+        detected: When the detector last confirmed them, and `score` how surely.
+        margins: What turned the box round their pose into the detector's box then.
+    """
+
+    joints: JointFilter | None = None
+    carried: np.ndarray | None = None
+    detected: float = 0.0
+    score: float = 0.0
+    margins: torch.Tensor | None = None
 
 
 class Follower:
@@ -54,17 +72,13 @@ class Follower:
         self.tracker, self.doubtful = Tracker(score_threshold), min(_DOUBTFUL_SCORE, score_threshold)
         if is_posed and not is_top_down:
             self.options["score_threshold"] = self.doubtful
-        self._filters: dict[int, JointFilter] = {}
-        self._carried: dict[int, np.ndarray] = {}
-        self._detected: dict[int, float] = {}
+        self._memories: dict[int, _Memory] = {}
         self._detection_due = -np.inf
 
     def step(self, image: np.ndarray, time: float) -> Instances:
         """The people in a uint8 RGB frame (H, W, 3), with `track_ids`. `time` is in seconds, and must rise."""
         self.tracker.forget(time)
-        for state in (self._filters, self._carried, self._detected):
-            for identity in state.keys() - self.tracker.tracks.keys():
-                del state[identity]
+        self._memories = {key: memory for key, memory in self._memories.items() if key in self.tracker.tracks}
         if self.detector is None:
             people = self.tracker.update(self.model.predict_batch([image], **self.options)[0], time, image)
         else:
@@ -73,7 +87,7 @@ class Follower:
 
     def _follow_poses(self, image: np.ndarray, time: float) -> Instances:
         found, covered = Instances(boxes=torch.zeros(0, 4), scores=torch.zeros(0)), set()
-        if time + 1e-3 >= self._detection_due:
+        if detects := time + 1e-3 >= self._detection_due:
             self._detection_due = time + self.detect_every
             (found,) = self.detector.predict_batch([image], score_threshold=self.doubtful, iou_threshold=LOOSE_BOX_IOU)  # type: ignore[union-attr]
             found = found.people()
@@ -81,11 +95,11 @@ class Follower:
             found = found[[i for i in range(len(found)) if i in matches or found.scores[i] >= self.tracker.start_score]]
             covered = set(matches.values())
         carried = [
-            box + track.expected(time) - track.box
-            for key, box in self._carried.items()
+            memory.carried + track.expected(time) - track.box
+            for key, memory in self._memories.items()
             if key not in covered
             and time - (track := self.tracker.tracks[key]).time <= _LONGEST_CARRY
-            and time - self._detected[key] <= _UNDETECTED
+            and time - memory.detected <= _UNDETECTED
         ]
         boxes = torch.cat([found.boxes, torch.tensor(np.reshape(carried, (-1, 4))).float()])
         (people,) = self.model.predict_batch([image], boxes=[boxes], **self.options)
@@ -99,17 +113,29 @@ class Follower:
         if (is_carried & ~clear).any():
             self._detection_due = time
         people = self.tracker.update(distinct_poses(people[clear | ~is_carried], 0.5), time, image)
-        rows = zip(people.identities(), _boxes_around(people, image.shape), _clarity(people), people.boxes, strict=True)
-        for identity, around_pose, clarity, box in rows:
-            self._carried[identity] = (around_pose if clarity >= _CLEAR_POSE else box).numpy()
-            if identity in covered or identity not in self._detected:
-                self._detected[identity] = time
+        return self._remember(people, covered, time, detects, image.shape)
+
+    def _remember(
+        self, people: Instances, covered: set[int], time: float, detects: bool, shape: tuple[int, ...]
+    ) -> Instances:
+        """Between detections, a person keeps their last score and their box keeps its margins, so neither flickers."""
+        rows = zip(people.identities(), _boxes_around(people, shape), _clarity(people) >= _CLEAR_POSE, strict=True)
+        for row, (identity, around, is_clear) in enumerate(rows):
+            memory = self._memories.setdefault(identity, _Memory(detected=time))
+            memory.carried = (around if is_clear else people.boxes[row].clone()).numpy()
+            memory.detected = time if identity in covered else memory.detected
+            if detects or memory.margins is None:
+                memory.score, memory.margins = float(people.scores[row]), people.boxes[row] - around
+            elif ((box := clip_boxes(around + memory.margins, shape))[2:] > box[:2]).all():
+                people.scores[row], people.boxes[row] = memory.score, box
         return people
 
     def _steadied(self, people: Instances, time: float) -> Instances:
         sizes, steady = (people.boxes[:, 2:] - people.boxes[:, :2]).amax(1).tolist(), []
         for identity, joints, size in zip(people.identities(), people.pose()[0].numpy(), sizes, strict=True):
-            steady.append(self._filters.setdefault(identity, JointFilter(joints, time)).update(joints, time, size))
+            memory = self._memories.setdefault(identity, _Memory())
+            memory.joints = memory.joints or JointFilter(joints, time)
+            steady.append(memory.joints.update(joints, time, size))
         return people.with_fields(keypoints=torch.from_numpy(np.stack(steady)).float())
 
 
@@ -123,7 +149,7 @@ def _boxes_around(people: Instances, shape: tuple[int, ...]) -> torch.Tensor:
     joints, scores = people.pose()
     boxes = torch.from_numpy(enclosing_boxes(joints.numpy(), scores.numpy() >= JOINT_THRESHOLD)).float()
     room = 0.09 * (boxes[:, 2:] - boxes[:, :2]).amax(1, keepdim=True) + 2
-    return (boxes + room * torch.tensor([-1, -1, 1, 1])).clamp(min=0).minimum(torch.tensor(shape[1::-1] * 2))
+    return clip_boxes(boxes + room * torch.tensor([-1, -1, 1, 1]), shape)
 
 
 def require_pose_model(model: Any) -> None:

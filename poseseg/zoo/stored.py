@@ -1,4 +1,4 @@
-"""A model at rest: a weights folder or a Lightning checkpoint, and how to find and read either."""
+"""A model at rest: a weights folder, a Lightning checkpoint or an export, and how to find and read each."""
 
 import pickle
 import re
@@ -14,12 +14,15 @@ from torch import Tensor
 
 from poseseg.errors import WeightsError, warn
 from poseseg.files import PathLike, read_json, replacing, sha256, write_json
+from poseseg.runtime import exports
+from poseseg.runtime.graph import Engine
 from poseseg.zoo import hub
 from poseseg.zoo.registry import BUNDLED_FOLDER, WEIGHTS
 
 FORMAT_VERSION = 1
 CONFIG, TENSORS, CARD = "config.json", "model.safetensors", "README.md"
 CHECKPOINT_KEY = "poseseg"
+_FILES = (".ckpt", *exports.SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Stored:
     state: dict[str, Tensor]
     card: str = ""
     name: str = ""
+    engine: Engine | None = None  # of an exported graph, which has it in place of tensors
+    exported_detector: Path | None = None
 
     def header(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, "model": self.model, "arguments": self.arguments}
@@ -46,9 +51,11 @@ def open_stored(source: PathLike, revision: str | None = None) -> Stored:
         return read_folder(_download(*pinned) if pinned else BUNDLED_FOLDER / source, source)
     if path.is_dir():
         return _from_transformers(path, str(path), None) or read_folder(path, path.resolve().name)
+    if path.is_file() and path.suffix.lower() in exports.SUFFIXES:
+        return read_export(path)
     if path.is_file():
         return read_folder(path.parent, path.parent.name) if path.name in (CONFIG, TENSORS) else read_checkpoint(path)
-    if isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) and path.suffix != ".ckpt":
+    if isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) and path.suffix not in _FILES:
         folder = hub.download(source, revision, [CONFIG])
         # The folder is named after the commit, so both downloads are of one state of the repository.
         return _from_transformers(folder, source, revision) or read_folder(_download(source, folder.name), source)
@@ -116,6 +123,17 @@ def write_folder(stored: Stored, folder: Path, half: bool = False) -> None:
             write(temporary[name])
         checksums = {name: sha256(temporary[name]) for name in writers}
         write_json(temporary[CONFIG], stored.header() | {"sha256": checksums}, indent=1)
+
+
+def detector_beside(export: Path) -> Path:
+    return export.with_name(f"{export.stem}.detector{export.suffix}")
+
+
+def read_export(path: Path) -> Stored:
+    header, state, engine = exports.read_export(path)
+    header, detector = check_header(header, path), detector_beside(path.absolute())
+    beside = detector if header["arguments"].get("detector") and detector.is_file() else None
+    return Stored(header["model"], header["arguments"], state, header.get("card", ""), path.name, engine, beside)
 
 
 def read_checkpoint(path: Path) -> Stored:

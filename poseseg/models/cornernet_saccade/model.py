@@ -19,11 +19,21 @@ from poseseg.losses import corner_loss, mask_loss
 from poseseg.models.cornernet_saccade.network import Preset, SaccadeNetwork
 from poseseg.models.cornernet_saccade.saccades import Sight, merge, next_looks
 from poseseg.ops.looks import PAPER_CLOSE_UPS, Look
+from poseseg.runtime.graph import Interface, Outputs, Port
 from poseseg.structures import Instances
 from poseseg.tasks.hands import HandSegmenter
 from poseseg.tasks.stored_model import carry_rows, changes, class_sources, distinct_classes
 
 _WIDTHS = (256, 384, 384, 512)
+_ATTENTION = ("large_attention", "medium_attention", "small_attention")
+_OUTPUTS = {
+    "boxes": Port("float32 (batch, 12, 4): x1, y1, x2, y2 in the look's pixels, best first", 0.1, "scores"),
+    "scores": Port("float32 (batch, 12): confidence in 0..1; 0 where there is no box", trusted_by="scores"),
+    "labels": Port("int64 (batch, 12): indices into class_names", trusted_by="scores"),
+} | {
+    name: Port("float32 (batch, rows, columns): peaks in 0..1 where such a hand is worth a close-up", trusted_by=name)
+    for name in _ATTENTION
+}
 
 
 class CornerNetSaccade(HandSegmenter):
@@ -86,6 +96,24 @@ class CornerNetSaccade(HandSegmenter):
             raise ValueError("This model was built with masks=False. Call its network for the corner maps.")
         return self.network(images, stacks=0)[1]
 
+    def infer(self, looks: Tensor, cut: Tensor) -> Outputs:  # type: ignore[override]
+        (maps,), masks = self.network(self.to_input(looks))
+        found = corners.decode(maps, cut, self.hparams["embedding_gap"])
+        outputs = dict(zip(_OUTPUTS, [*found, *(corners.peaks(level)[:, 0] for level in maps.attention)], strict=True))
+        return outputs if masks is None else outputs | {"mask_logits": masks[:, 0].float()}
+
+    def interface(self) -> Interface:
+        plain = super().interface()
+        cut = Port("bool (batch, 4): whether the photo goes on beyond the look's left, top, right and bottom")
+        examples = [(views, torch.eye(4, dtype=torch.bool)[: len(views)]) for (views,) in plain.examples]
+        return Interface({**plain.inputs, "cut": cut}, {**_OUTPUTS, **plain.outputs}, examples)
+
+    def mask_logits(self, looks: np.ndarray) -> Tensor:
+        if self.engine is not None:
+            return self.run(looks, np.zeros((len(looks), 4), bool))["mask_logits"]
+        with self.predicting():  # without the corner heads, which take a third of the time
+            return super().infer(torch.from_numpy(looks))["mask_logits"]
+
     def predict_batch(  # type: ignore[override]
         self, images: list[np.ndarray], score_threshold: float | None = None, looks: int = 2, max_close_ups: int = 8
     ) -> list[Instances]:
@@ -101,28 +129,26 @@ class CornerNetSaccade(HandSegmenter):
         if looks == 1 and self.has_masks and len(self.class_names) == 1:
             return super().predict_batch(images, score_threshold)
         least = self.hparams["score_threshold"] if score_threshold is None else score_threshold
-        with self.predicting():
-            firsts = list(self._see([(image, Look.at_all(image.shape)) for image in images]))
-            # The paper looks again from 0.5, and keeps from 0.8.
-            plans = [next_looks(first, self.close_ups, least * 5 / 8, max_close_ups * (looks - 1)) for first in firsts]
-            seconds = self._see([(image, look) for image, plan in zip(images, plans, strict=True) for look in plan])
-            return [
-                merge([first, *islice(seconds, len(plan))], image.shape, least).with_fields(
-                    class_names=self.class_names
-                )
-                for image, first, plan in zip(images, firsts, plans, strict=True)
-            ]
+        firsts = list(self._see([(image, Look.at_all(image.shape)) for image in images]))
+        # The paper looks again from 0.5, and keeps from 0.8.
+        plans = [next_looks(first, self.close_ups, least * 5 / 8, max_close_ups * (looks - 1)) for first in firsts]
+        seconds = self._see([(image, look) for image, plan in zip(images, plans, strict=True) for look in plan])
+        return [
+            merge([first, *islice(seconds, len(plan))], image.shape, least).with_fields(class_names=self.class_names)
+            for image, first, plan in zip(images, firsts, plans, strict=True)
+        ]
 
     def _see(self, wanted: list[tuple[np.ndarray, Look]]) -> Iterator[Sight]:
-        size = 8 if self.device.type == "cpu" else 32
+        size = self.items_at_once
         for batch in (wanted[start : start + size] for start in range(0, len(wanted), size)):
-            (maps,), masks = self.network(self.to_input(np.stack([look.pixels(image) for image, look in batch])))
-            cut = torch.from_numpy(np.stack([look.cuts(image.shape) for image, look in batch])).to(self.device)
-            boxes, scores, labels = (t.cpu().numpy() for t in corners.decode(maps, cut, self.hparams["embedding_gap"]))
-            attention = [corners.peaks(level)[:, 0].cpu().numpy() for level in maps.attention]
-            logits = [None] * len(batch) if masks is None else masks[:, 0].float().cpu().numpy()
+            pixels = np.stack([look.pixels(image) for image, look in batch])
+            outputs = self.run(pixels, np.stack([look.cuts(image.shape) for image, look in batch]))
             for i, (_, look) in enumerate(batch):
-                yield Sight(look, look.to_photo(boxes[i]), scores[i], labels[i], [a[i] for a in attention], logits[i])
+                own = {name: values[i].numpy(force=True) for name, values in outputs.items()}
+                attention = [own[name] for name in _ATTENTION]
+                yield Sight(
+                    look, look.to_photo(own["boxes"]), own["scores"], own["labels"], attention, own.get("mask_logits")
+                )
 
     def loss(self, batch: HandBatch) -> Tensor:
         stacks, masks = self.network(self.to_input(batch.pixels), stacks=len(self.network.heads))

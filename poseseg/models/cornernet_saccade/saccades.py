@@ -9,7 +9,7 @@ import torch
 from torchvision.ops import batched_nms
 
 from poseseg.codecs.corners import ATTENTION_LEVELS
-from poseseg.ops import mask_box, soft_nms
+from poseseg.ops import clip_boxes, mask_box, soft_nms
 from poseseg.ops.looks import Look, size_class
 from poseseg.structures import Instances
 
@@ -18,6 +18,7 @@ _SAME_PLACE = 16  # in pixels of a look
 _OVERLAP = 0.5
 # A mask may reach this share of its box's size beyond it: pixels are surer than corners.
 _MARGIN = 0.15
+_OUTWARD = np.array([-1, -1, 1, 1])
 # A box must bring in this share of its area as pixels that no better box has.
 _LEAST_FILL = 0.15
 # A separate region smaller than this share of the largest is a sliver of something else.
@@ -66,7 +67,7 @@ def _repeats(look: Look, other: Look) -> bool:
 def merge(sights: Sequence[Sight], shape: tuple[int, ...], score_threshold: float) -> Instances:
     """The boxes of all looks at a photo of `shape`, best first, with their masks where the looks have them."""
     boxes, scores, labels = (torch.from_numpy(np.concatenate([s[field] for s in sights])) for field in (1, 2, 3))
-    boxes = boxes.float().clamp(min=0).minimum(torch.tensor(shape[1::-1] * 2))
+    boxes = clip_boxes(boxes.float(), shape)
     kept, scores = soft_nms(boxes, scores * (boxes[:, 2:] > boxes[:, :2]).all(1), labels, score_threshold)
     found = Instances(boxes=boxes[kept], scores=scores, labels=labels[kept])
     found = found[batched_nms(found.boxes, found.scores, found.labels, _OVERLAP)]
@@ -125,11 +126,10 @@ def _with_masks(found: Instances, sights: Sequence[Sight], shape: tuple[int, ...
 def _logits(sights: Sequence[Sight], window: np.ndarray) -> np.ndarray:
     """The mean over the looks that hold the window, in which a closer one counts for more."""
     size = window[2:] - window[:2]
-    slack = np.tile(size * _MARGIN, 2) * [-1, -1, 1, 1]
+    slack = np.tile(size * _MARGIN, 2)
     total = np.zeros(size[::-1], np.float32)
     for sight in sights:
-        reach = sight.look.box + slack
-        if sight.mask is not None and (reach[:2] <= window[:2]).all() and (reach[2:] >= window[2:]).all():
+        if sight.mask is not None and ((sight.look.box - window) * _OUTWARD >= -slack).all():
             total += sight.look.spread(sight.mask * np.float32(sight.look.zoom), window)
     return total
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from torchvision.ops import batched_nms
 
 from poseseg.data import DetectionDataModule
 from poseseg.models.transformers_hub.borrowed import Borrowed, open_pretrained
+from poseseg.ops import clip_boxes
 from poseseg.structures import Instances
 from poseseg.tasks.detection_report import DetectionReport
 from poseseg.tasks.image_model import ImageModel, Report
@@ -29,6 +29,7 @@ class HubDetector(Borrowed, ImageModel):
     datamodule_class = DetectionDataModule
     fine_tuning: ClassVar[dict[str, Any]] = {}
     skeleton = None
+    is_exportable = False
 
     def __init__(self, source: str, revision: str | None = None) -> None:
         super().__init__()
@@ -54,7 +55,7 @@ class HubDetector(Borrowed, ImageModel):
         inputs = self.processor(images=image, return_tensors="pt", input_data_format="channels_last")
         outputs = self.network(**inputs.to(self.device, self.dtype))
         (found,) = self.processor.post_process_object_detection(outputs, score_threshold, [image.shape[:2]])
-        boxes = found["boxes"].float().cpu().clamp(min=0).minimum(torch.tensor(image.shape[1::-1] * 2))
+        boxes = clip_boxes(found["boxes"].float().cpu(), image.shape)
         scores, labels = found["scores"].float().cpu(), found["labels"].cpu()
         everything = Instances(boxes=boxes, scores=scores, labels=labels, class_names=self.class_names)
         return everything[batched_nms(boxes, scores, labels, iou_threshold)]

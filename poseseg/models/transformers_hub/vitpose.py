@@ -22,7 +22,7 @@ class _Network(nn.Module):
 
     def forward(self, crops: Tensor) -> PoseMaps:
         # The first of ViTPose++'s experts is COCO's.
-        expert = torch.zeros(len(crops), dtype=torch.long, device=crops.device) if self.config.num_experts > 1 else None
+        expert = crops.new_zeros(crops.shape[0], dtype=torch.long) if self.config.num_experts > 1 else None
         tokens = self.backbone(crops, dataset_index=expert).feature_maps[-1]
         features = rearrange(tokens, "b (h w) c -> b c h w", h=crops.shape[2] // self.config.patch_size[0])
         return PoseMaps(self.head(features), None, [], [features])

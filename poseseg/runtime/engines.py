@@ -1,0 +1,131 @@
+"""ONNX Runtime and OpenVINO on a CPU, behind one call: tensors in, named tensors out."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from poseseg.runtime.graph import FREE_AXES, Outputs
+from poseseg.runtime.libraries import import_onnxruntime, import_openvino
+
+Arrays = list[np.ndarray]
+Plan = Callable[[Arrays], Arrays]
+# A plan for one size saves a few milliseconds a call, and takes most of a second to make.
+CALLS_TO_SPECIALISE = 50
+_MOST_PLANS = 4
+_PRECISION = "INFERENCE_PRECISION_HINT"
+
+
+class CpuEngine:
+    """Starts with one plan for single items of any size, and adds faster ones for the requests that keep coming.
+
+    Args:
+        graph: An ONNX model; or for OpenVINO, its own XML with its `weights`.
+        reduced_precision: Use bfloat16 or float16 where both the runtime and the CPU have them.
+    """
+
+    runtime: ClassVar[str]
+    outputs: list[str]
+    precision = "float32"
+
+    def __init__(self, graph: bytes, reduced_precision: bool = False, weights: bytes = b"") -> None:
+        self.graph, self.reduced_precision, self.weights = graph, reduced_precision, weights
+        self.threads = torch.get_num_threads()
+        self._lock, self._requests = threading.Lock(), Counter[tuple[Any, bool]]()
+        self._plans: dict[tuple[Any, bool], Plan] = {}
+        self._has_free_size = False
+        self._general = self._plan(None, many=False)
+
+    def __repr__(self) -> str:
+        return f"{self.runtime}, {'int8' if b'QuantizeLinear' in self.graph else self.precision}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.graph, self.reduced_precision, self.weights)
+
+    def __call__(self, *inputs: Tensor) -> Outputs:
+        arrays = [np.ascontiguousarray(tensor.numpy(force=True)) for tensor in inputs]
+        with self._lock:
+            answers = self._choose(arrays[0].shape[1:3] if self._has_free_size else None, len(arrays[0]) > 1)(arrays)
+        return dict(zip(self.outputs, map(torch.from_numpy, answers), strict=True))
+
+    def _choose(self, size: Any, many: bool) -> Plan:
+        if size is not None or many:
+            self._requests[request := (size, many)] += 1
+            if self._requests[request] == CALLS_TO_SPECIALISE and len(self._plans) < _MOST_PLANS:
+                self._plans[request] = self._plan(size, many)
+        return self._plans.get((size, many)) or self._plans.get((size, False)) or self._general
+
+    def _plan(self, size: tuple[int, int] | None, many: bool) -> Plan:
+        """Takes batches of any length. With `many`, it gives each item a core, and otherwise all cores to each."""
+        answer = self._compile((1, *(size or ())), many)
+        each = ThreadPoolExecutor(self.threads).map if many else map
+
+        def run(arrays: Arrays) -> Arrays:
+            answers = [*each(answer, ([array[i : i + 1] for array in arrays] for i in range(len(arrays[0]))))]
+            return answers[0] if len(answers) == 1 else [np.concatenate(parts) for parts in zip(*answers, strict=True)]
+
+        return run
+
+    def _compile(self, first_axes: tuple[int, ...], many: bool) -> Plan:
+        """For one item. With `many`, several threads call it at once."""
+        raise NotImplementedError
+
+
+class OnnxEngine(CpuEngine):
+    runtime = "onnxruntime"
+
+    def _compile(self, first_axes: tuple[int, ...], many: bool) -> Plan:
+        onnxruntime = import_onnxruntime()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1 if many else self.threads, 3
+        # Threads that spin between calls would starve the next engine, such as the pose model after its detector.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        for name, length in zip(FREE_AXES, first_axes, strict=False):
+            options.add_free_dimension_override_by_name(name, length)
+        session = onnxruntime.InferenceSession(self.graph, options, providers=["CPUExecutionProvider"])
+        inputs = [port.name for port in session.get_inputs()]
+        self.outputs = [port.name for port in session.get_outputs()]
+        self._has_free_size |= "height" in session.get_inputs()[0].shape
+        return lambda item: session.run(None, dict(zip(inputs, item, strict=True)))
+
+
+class OpenVINOEngine(CpuEngine):
+    runtime = "openvino"
+
+    def _compile(self, first_axes: tuple[int, ...], many: bool) -> Plan:
+        openvino = import_openvino()
+        core = openvino.Core()
+        model = core.read_model(self.graph, self.weights)
+        # Simplifying a graph can give an output the names of inner values too.
+        self.outputs = [port.node.friendly_name.partition("/")[0] for port in model.outputs]
+        shapes = {port: port.partial_shape for port in model.inputs}
+        for shape in shapes.values():
+            for axis, length in enumerate(first_axes):
+                shape[axis] = openvino.Dimension(length)
+        model.reshape(shapes)
+        self._has_free_size |= model.input(0).partial_shape.is_dynamic
+        settings: dict[str, Any] = {
+            "NUM_STREAMS": str(self.threads if many else 1),
+            "INFERENCE_NUM_THREADS": self.threads,
+            "ENABLE_CPU_PINNING": False,  # two programs would pin themselves to the same cores
+        }
+        compiled = core.compile_model(model, "CPU", settings | ({} if self.reduced_precision else {_PRECISION: "f32"}))
+        self.precision = compiled.get_property(_PRECISION).get_type_name().replace("f", "float")
+        per_thread = threading.local()
+
+        def answer(item: Arrays) -> Arrays:
+            if not many:
+                return [*compiled(item).values()]
+            if not hasattr(per_thread, "request"):
+                per_thread.request = compiled.create_infer_request()
+            return [*per_thread.request.infer(item, share_inputs=True).values()]
+
+        return answer
+
+
+ENGINES = {engine.runtime: engine for engine in (OpenVINOEngine, OnnxEngine)}
