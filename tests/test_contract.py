@@ -4,15 +4,16 @@ import inspect
 import re
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 
 import poseseg
+from poseseg.tasks.top_down import TopDownPose
 from poseseg.zoo.registry import BUNDLED_FOLDER, MODEL_MODULES, WEIGHTS
 from tests.figures import write_actions, write_coco, write_egohands
 
 POSE_MODELS = [name for name in MODEL_MODULES if getattr(poseseg, name).datamodule_class is poseseg.PoseDataModule]
+DEFAULTS = {entry.model: name for name, entry in reversed(WEIGHTS.items())}
 IMAGE = np.random.default_rng(0).integers(0, 255, (70, 90, 3), np.uint8)
 
 
@@ -78,13 +79,20 @@ def test_any_skeleton_trains_scores_draws_and_exports(name, joints, tmp_path, tr
         torch.testing.assert_close(torch.export.export(model.eval(), (x,)).module()(x), model(x))
 
 
-@pytest.mark.parametrize("name", ["ghrcpn_s", "yolopose_s", "saccade_s"])
-def test_onnx_export_agrees(name):
-    model, x = poseseg.load(name), torch.rand(1, 3, 64, 96)
-    torch.onnx.export(model, (x,), "model.onnx", input_names=["x"], verbose=False, optimize=False)
-    results, expected = onnxruntime.InferenceSession("model.onnx").run(None, {"x": x.numpy()}), model(x)
-    expected = [*expected] if isinstance(expected, tuple) else [expected]
-    torch.testing.assert_close([*map(torch.from_numpy, results)], expected, atol=0.01, rtol=1e-3)
+@pytest.mark.parametrize("name", MODEL_MODULES)
+def test_exports_with_a_free_batch_and_reopens(name):
+    arguments = {"detector": None} if issubclass(getattr(poseseg, name), TopDownPose) else {}
+    model = poseseg.load(DEFAULTS[name], **arguments) if name in DEFAULTS else smallest(name, **arguments).eval()
+    reopened = poseseg.load(*model.export("model.onnx"))
+    interface = model.interface()
+    for rows in ([0], [0, 1, 2], [2, 0, 1, 0, 1, 2, 0, 1]):  # an image model's third example is blank
+        inputs = [batch[rows] for batch in interface.examples[0]]
+        expected, found = model.run(*inputs), reopened.run(*inputs)
+        assert found.keys() == expected.keys()
+        for key, values in expected.items():
+            port = interface.outputs[key]
+            counted = expected[port.trusted_by] > 0.3 if port.trusted_by else ...
+            torch.testing.assert_close(found[key][counted], values[counted], atol=min(port.tolerance, 0.1), rtol=0)
 
 
 @pytest.mark.parametrize("name", MODEL_MODULES)

@@ -1,6 +1,7 @@
 """torch Datasets over samples: person crops for training, and whole photos for scoring."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ def posed(people: Instances, fewest: int = 1, most: int | None = None) -> torch.
 class ImageCache:
     """Decoded images, shrunk to at most a long side. The first to be read are kept, until the memory is spent."""
 
-    def __init__(self, long_side: int, room_in_bytes: float) -> None:
+    def __init__(self, long_side: float, room_in_bytes: float) -> None:
         self.long_side = long_side
         self.room = room_in_bytes
         self.kept: dict[Path, tuple[np.ndarray, np.ndarray]] = {}
@@ -40,11 +41,19 @@ class ImageCache:
         if path in self.kept:
             return self.kept[path]
         whole = read_image(path)
-        image, scales = letterbox(whole, min(self.long_side, max(whole.shape[:2])), 1)
+        image, scales = letterbox(whole, int(min(self.long_side, max(whole.shape[:2]))), 1)
         entry = image, np.array(scales)
         if image.nbytes <= self.room:
             self.kept[path], self.room = entry, self.room - image.nbytes
         return entry
+
+    def fill(self, paths: Iterable[Path]) -> None:
+        """Read until an image does not fit, and keep no more after that."""
+        for path in paths:
+            self[path]
+            if path not in self.kept:
+                break
+        self.room = 0
 
 
 class PersonCrops(Dataset[Crop]):
@@ -57,7 +66,9 @@ class PersonCrops(Dataset[Crop]):
         size: tuple[int, int],
         augmentation: PoseAugmentation,
         transform: PointTransform | None,
+        cache_bytes: float,
     ) -> None:
+        self.images = ImageCache(math.inf, cache_bytes)
         self.people = people
         self.skeleton = skeleton
         self.size = size
@@ -73,7 +84,7 @@ class PersonCrops(Dataset[Crop]):
         joints, scores = (tensor[0].numpy() for tensor in person.pose())
         # Where the labels do not say, most joints are visible; pasted occluders then supply the hidden ones.
         visible = scores > 0 if person.visibility is None else person.visibility[0].numpy() > 0.5
-        image = read_image(sample.image_path)
+        image, _ = self.images[sample.image_path]
         whole = Crop(image, joints, scores > 0, visible, image)
         box = person.boxes[0].numpy()
         return self.augmentation.apply(whole, box, self.skeleton, self.size, self.transform, generator_for(index))

@@ -131,4 +131,5 @@ class DetectionDataModule(ImageDataModule):
             PointTransform(self.transform) if self.transform else None,
             self.cache_bytes,
         )
+        self.share_with_workers(mosaics.images, self.train_set)
         return self.training_loader(mosaics, len(mosaics), collate_fn=collate)

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,9 +12,9 @@ import lightning as L
 from lightning.pytorch.utilities import rank_zero_info
 from torch.utils.data import DataLoader, Dataset
 
-from poseseg.data.datasets import Photos
+from poseseg.data.datasets import ImageCache, Photos
 from poseseg.data.reading import Format, read_annotations
-from poseseg.data.samples import Annotations, merge
+from poseseg.data.samples import Annotations, Sample, merge
 from poseseg.data.splitting import hold_out
 from poseseg.errors import DataError, first_few, warn
 from poseseg.structures import Skeleton, SkeletonLike
@@ -127,6 +128,12 @@ class ImageDataModule(L.LightningDataModule):
             warn(f"Mirroring is off: the names in {skeleton} do not pair left with right. Skeleton(flip=...) can.")
         return skeleton
 
+    def share_with_workers(self, images: ImageCache, samples: Iterable[Sample]) -> None:
+        """Forked workers share what is read before they start. Otherwise each has only its part of the memory."""
+        if self.num_workers > 1 and _workers_are_forked():
+            images.room *= self.num_workers
+            images.fill(sample.image_path for sample in samples)
+
     def training_loader(self, dataset: Dataset[Any], size: int, **options: Any) -> DataLoader[Any]:
         return loader_for_training(self.trainer, dataset, size, self.batch_size, self.num_workers, **options)
 
@@ -170,10 +177,13 @@ def loader_for_training(
     )
 
 
+def _workers_are_forked() -> bool:
+    return (multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]) == "fork"
+
+
 def _spare_cores() -> int:
     # A spawned worker imports the main script again, which hangs notebooks and unguarded scripts.
-    method = multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
-    if method != "fork":
+    if not _workers_are_forked():
         return 0
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(8, max(0, cores - 2))

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch.utils.data import DataLoader
 
-from poseseg.data.albumentation import PointTransform, light_and_blur
-from poseseg.data.augmentation import PoseAugmentation
+from poseseg.data.albumentation import PointTransform
+from poseseg.data.augmentation import Crop, PoseAugmentation
 from poseseg.data.datasets import PersonCrops, posed
 from poseseg.data.detection import DetectionDataModule
+from poseseg.data.lighting import relight
 from poseseg.data.samples import Sample, conform
 from poseseg.errors import DataError, warn
 from poseseg.files import sha256
@@ -67,9 +69,16 @@ class PoseDataModule(DetectionDataModule):
             raise DataError(
                 f"{self.path}: no training person has (min_joints, max_joints) = {self.joint_range} joints."
             )
-        compose = self.transform or (light_and_blur() if self.augmentation.light_and_blur else None)
-        crops = PersonCrops(people, skeleton, size, self.augmentation, PointTransform(compose) if compose else None)
+        transform = PointTransform(self.transform) if self.transform else None
+        crops = PersonCrops(people, skeleton, size, self.augmentation, transform, self.cache_bytes)
+        self.share_with_workers(crops.images, (sample for sample, _ in people))
         return self.training_loader(crops, len(crops))
+
+    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        """The default changes of light are made here, on the device."""
+        if isinstance(batch, Crop) and self.augmentation.light_and_blur and not self.transform:
+            return batch._replace(image=relight(torch.as_tensor(batch.image)))  # type: ignore[arg-type]
+        return batch
 
     def _unlabelled_samples(self, model: Any) -> list[Sample]:
         """The detector's people, in the photos that are no copies of labelled ones."""

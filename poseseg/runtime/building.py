@@ -10,7 +10,7 @@ from typing import Any
 from torch import nn
 
 from poseseg.errors import ExportError
-from poseseg.files import cache_folder, replacing
+from poseseg.files import replacing
 from poseseg.runtime.cuda import CudaEngine
 from poseseg.runtime.engines import ENGINES, CpuEngine
 from poseseg.runtime.graph import Graph
@@ -20,25 +20,32 @@ _GRAPH_VERSION = 1
 _MOST_CACHED = 16
 
 
-def cache_entry(network: nn.Module, settings: Mapping[str, Any]) -> Path:
-    """Where the graph of these layers, weights and settings is kept."""
-    digest = hashlib.sha256(json.dumps([_GRAPH_VERSION, repr(network), settings], sort_keys=True).encode())
+def cache_key(network: nn.Module, settings: Mapping[str, Any]) -> str:
+    """Names the graph of these layers, weights and settings."""
+    # A layer that is being written in a notebook changes its code under one name.
+    code = {type(layer).forward.__code__ for layer in network.modules() if hasattr(type(layer).forward, "__code__")}
+    logic = sorted(f"{c.co_code.hex()}{c.co_names}{[n for n in c.co_consts if type(n) in (int, float)]}" for c in code)
+    digest = hashlib.sha256(
+        json.dumps([_GRAPH_VERSION, repr(network), logic, settings], sort_keys=True, default=str).encode()
+    )
     for tensor in network.state_dict().values():
         digest.update(tensor.float().cpu().contiguous().numpy().data)
-    return cache_folder("engines") / f"{digest.hexdigest()[:32]}.onnx"
+    return digest.hexdigest()[:32]
 
 
-def checked_engine(graph: Graph, exported: bytes, runtime: str, reduced_precision: bool) -> CpuEngine:
+def checked_engine(
+    graph: Graph, exported: bytes, runtime: str, reduced_precision: bool, weights: bytes = b""
+) -> CpuEngine:
     """In reduced precision if that is wanted and agrees with PyTorch."""
     try:
-        engine = ENGINES[runtime](exported, reduced_precision)
+        engine = ENGINES[runtime](exported, reduced_precision, weights)
         graph.check(engine, engine.precision != "float32")
         return engine
     except ImportError:
         raise
     except Exception as error:  # ONNX Runtime's errors have no narrower base
         if reduced_precision:
-            return checked_engine(graph, exported, runtime, reduced_precision=False)
+            return checked_engine(graph, exported, runtime, False, weights)
         raise ExportError(f"{runtime} does not run this network as PyTorch does: {error}") from error
 
 

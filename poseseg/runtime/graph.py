@@ -62,7 +62,7 @@ class _Infer(nn.Module):
 
 @dataclass(frozen=True)
 class Graph:
-    """`model` is a module in eval mode whose method `infer` maps the inputs to named outputs."""
+    """`model` is a module in eval mode whose `infer` maps the inputs to named outputs, and whose `run` calls that."""
 
     model: Any
     interface: Interface
@@ -70,8 +70,7 @@ class Graph:
     @cached_property
     def expected(self) -> list[Outputs]:
         """What PyTorch answers to each example."""
-        with torch.no_grad():
-            return [self.model.infer(*(x.to(self.model.device) for x in inputs)) for inputs in self.interface.examples]
+        return [self.model.run(*inputs) for inputs in self.interface.examples]
 
     def layout(self) -> dict[str, dict[str, str]]:
         return {

@@ -13,9 +13,10 @@ from torch import Tensor, nn
 
 from poseseg.blocks import ConvNorm, fold
 from poseseg.errors import ExportError, WeightsError, warn
-from poseseg.files import PathLike
+from poseseg.files import PathLike, cache_folder
 from poseseg.runtime import exports
-from poseseg.runtime.building import cache_entry, cached_engine, cuda_engine
+from poseseg.runtime.building import cache_key, cached_engine, checked_engine, cuda_engine
+from poseseg.runtime.engines import CpuEngine
 from poseseg.runtime.graph import Engine, Graph, Interface, Outputs
 from poseseg.runtime.libraries import has_openvino, import_openvino
 from poseseg.tasks.stored_model import StoredModel
@@ -49,6 +50,7 @@ class Deployable(StoredModel):
 
     engine: Engine | None = None
     is_optimized = False
+    _unfolded_key = ""  # by which a folded copy finds the engine of its original
     is_exportable: ClassVar[bool] = True
     items_to_build: ClassVar[int] = 500
 
@@ -99,12 +101,10 @@ class Deployable(StoredModel):
         for name, value, kind in (("runtime", runtime, Runtime), ("precision", precision, Precision)):
             if value not in get_args(kind):
                 raise ValueError(f"{name} must be one of {get_args(kind)}, not {value!r}.")
-        if self.engine is not None:
-            if (runtime, precision, int8_data) != ("auto", "auto", None):
-                raise ValueError(f"{self!r} has its engine already. Optimize the original model.")
-            return copy.copy(self)
         if runtime == "openvino":
             import_openvino()
+        if self.engine is not None:
+            return self._with_other_engine(runtime, precision, int8_data)
         fast = self.folded()
         try:
             fast.engine = self._new_engine(fast, runtime, precision == "auto")
@@ -114,17 +114,28 @@ class Deployable(StoredModel):
             warn(f"{self!r} stays in PyTorch. {error}")
         return fast if int8_data is None else fast.in_int8(int8_data)
 
+    def _with_other_engine(self, runtime: Runtime, precision: Precision, int8_data: Any) -> Self:
+        """An exported file opens in full precision, and so can be what a faster engine is checked against."""
+        engine, fast = self.engine, copy.copy(self)
+        if not isinstance(engine, CpuEngine) or engine.reduced_precision or runtime == "torch" or int8_data is not None:
+            if (runtime, precision, int8_data) != ("auto", "auto", None):
+                raise ValueError(f"{self!r} has its engine already. Optimize the model that it was made from.")
+            return fast
+        graph, name = Graph(self, self.interface()), engine.runtime if runtime == "auto" else runtime
+        fast.engine = checked_engine(graph, engine.graph, name, precision == "auto", engine.weights)
+        return fast
+
     def optimize_for(self, images: float) -> Self:
         """The model that will be done soonest with so many images, counting the time to optimize it. May be itself."""
-        if self.engine is not None or images <= IMAGES_TO_FOLD:
-            return self
-        is_ready = images >= self.items_to_build / 10 and (self.device.type == "cuda" or self._is_cached())
-        return self.optimize() if is_ready or images >= self.items_to_build else self.folded_if_useful()
+        starts = images >= self.items_to_build / 10
+        if images >= self.items_to_build or (starts and self._is_built()):
+            return self.optimize()
+        return self.folded_if_useful() if images > IMAGES_TO_FOLD else self
 
     def folded(self) -> Self:
         """A copy for inference only, with batch norms and parallel branches folded into their convolutions."""
         fast = fold(self)
-        fast.is_optimized = True
+        fast.is_optimized, fast._unfolded_key = True, self._cache_key()
         return fast
 
     def folded_if_useful(self) -> Self:
@@ -145,19 +156,28 @@ class Deployable(StoredModel):
             return None
         if runtime == "auto" and self.device.type == "cuda":
             return cuda_engine(Graph(copy.copy(fast), fast.interface()), reduced_precision)
-        graph, entry = Graph(fast.cpu().float(), fast.interface()), self._cache_entry()
+        graph, entry = Graph(fast.cpu().float(), fast.interface()), fast._cache_entry()
         if not entry.exists():
             rank_zero_info(f"Building an engine for {type(self).__name__}: once, in some tens of seconds.")
         runtime = runtime if runtime != "auto" else "openvino" if has_openvino() else "onnxruntime"
         return cached_engine(graph, entry, runtime, reduced_precision)
 
-    def _cache_entry(self) -> Path:
+    def _cache_key(self) -> str:
         unimportant = _OUTSIDE_THE_GRAPH | self.fine_tuning.keys()
         settings = {key: value for key, value in self.hparams.items() if key not in unimportant}
-        return cache_entry(self.network, settings | {"model": type(self).__name__})
+        return self._unfolded_key or cache_key(self.network, settings | {"model": type(self).__name__})
 
-    def _is_cached(self) -> bool:
-        return self._cache_entry().exists()
+    def _cache_entry(self) -> Path:
+        return cache_folder("engines") / f"{self._cache_key()}.onnx"
+
+    def _is_built(self) -> bool:
+        """Whether `optimize` would need no export."""
+        return (
+            self.engine is not None
+            or not self.is_exportable
+            or self.device.type != "cpu"
+            or self._cache_entry().exists()
+        )
 
     def export(self, path: PathLike, int8_data: Any = None) -> list[Path]:
         """Write `infer` with a free batch size, once it is seen to agree with PyTorch. Returns the files written.
@@ -175,12 +195,13 @@ class Deployable(StoredModel):
         graph = Graph(fast, fast.interface())
         header = stored.header() | self.export_facts() | graph.layout() | {"card": stored.card}
         if suffix == ".pt2":
+            fast.to(memory_format=torch.contiguous_format)  # the archive stores no other
             exports.write_program(graph, header, stored.state, path)
             return [path]
         if suffix == ".xml":
             import_openvino()
         fast.engine = full = cached_engine(
-            graph, self._cache_entry(), "openvino" if suffix == ".xml" else "onnxruntime", reduced_precision=False
+            graph, fast._cache_entry(), "openvino" if suffix == ".xml" else "onnxruntime", reduced_precision=False
         )
         engine: Any = full if int8_data is None else fast.in_int8(int8_data).engine
         if suffix == ".onnx":

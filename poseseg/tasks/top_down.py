@@ -127,9 +127,8 @@ class TopDownPose(ImageModel):
             raise ValueError("This model has no detector. Pass boxes= or detector= to predict.")
         if source not in self._detectors:
             with torch.inference_mode(False), torch.random.fork_rng([]):
-                self._detectors = {source: load(source)}
-        if self.is_optimized:
-            self._detectors[source] = self._detectors[source].folded_if_useful()
+                loaded = load(source)
+                self._detectors = {source: loaded.folded_if_useful() if self.is_optimized else loaded}
         detector = self._detectors[source]
         return detector if detector.device == self.device else detector.to(self.device)
 
@@ -164,17 +163,22 @@ class TopDownPose(ImageModel):
         names = [name for name in ("heatmaps", "visibility_logits") if name in plain]
         return self._decoded(*((plain[n] + self.codec.mirror_back(mirrored[n], self.skeleton.flip)) / 2 for n in names))
 
+    def folded(self) -> Self:
+        fast = super().folded()
+        fast._detectors = {source: detector.folded_if_useful() for source, detector in fast._detectors.items()}
+        return fast
+
     def optimize(self, runtime: Runtime = "auto", precision: Precision = "auto", int8_data: Any = None) -> Self:
         """As any model's, and with the detector optimized too."""
         fast = super().optimize(runtime, precision, int8_data)
-        if (source := self.hparams["detector"]) and self.detector.engine is None and self.detector.is_exportable:
-            fast._detectors = {source: self.detector.optimize(runtime, precision)}
+        if (source := self.hparams["detector"]) and self.detector.is_exportable:
+            fast._detectors = {
+                source: self.detector.optimize(runtime if self.detector.engine is None else "auto", precision)
+            }
         return fast
 
-    def _is_cached(self) -> bool:
-        detector = self.hparams["detector"] and self.detector
-        needs_engine = detector and detector.engine is None and detector.is_exportable
-        return super()._is_cached() and (not needs_engine or detector._is_cached())
+    def _is_built(self) -> bool:
+        return super()._is_built() and (not self.hparams["detector"] or self.detector._is_built())
 
     def export(self, path: PathLike, int8_data: Any = None) -> list[Path]:
         """As any model's. The detector goes beside it, as NAME.detector.SUFFIX."""

@@ -1,9 +1,10 @@
 """Training that works with a stock Trainer: optimiser, schedule, freezing, logging and stopping on divergence."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar, Self, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import lightning as L
 import numpy as np
@@ -18,6 +19,13 @@ from poseseg.media import save_image
 from poseseg.tasks.deployable import Deployable
 from poseseg.tasks.optimizers import OptimizerName, ScheduleName, build_optimizer, rate_factor, weight_averaging
 
+Compilation = Literal["graphs", "inductor"]
+_CHOICES = {
+    "optimizer": get_args(OptimizerName),
+    "schedule": get_args(ScheduleName),
+    "compile": (None, *get_args(Compilation)),
+}
+_COMPILERS: dict[str, dict[str, Any]] = {"graphs": {"backend": "cudagraphs"}, "inductor": {"mode": "reduce-overhead"}}
 _LONGEST_WARMUP = 500
 _IN_PROGRESS_BAR = ("AP", "AP50", "PCK", "PCKh", "mIoU", "F1")
 
@@ -37,6 +45,8 @@ class TrainableModel(Deployable):
         average_weights: Score and keep a moving average of the weights.
         freeze_backbone_norms: Keep the backbone's batch-norm statistics, which a small data set would only narrow.
         freeze_backbone_epochs: Leave the backbone untouched for this many first epochs.
+        compile: Of the network in training steps. "graphs" replays its kernels as CUDA graphs; "inductor" first fuses
+            them, which takes minutes. For a GPU.
     """
 
     datamodule_class: ClassVar[type[L.LightningDataModule]]
@@ -51,6 +61,7 @@ class TrainableModel(Deployable):
         "average_weights": False,
         "freeze_backbone_norms": True,
         "freeze_backbone_epochs": 0,
+        "compile": None,
     }
 
     def __init__(
@@ -66,10 +77,11 @@ class TrainableModel(Deployable):
         average_weights: bool = False,
         freeze_backbone_norms: bool = False,
         freeze_backbone_epochs: int = 0,
+        compile: Compilation | None = None,
     ) -> None:
         settings = {name: value for name, value in locals().items() if name in TrainableModel.fine_tuning}
         super().__init__(preset)
-        for name, choices in (("optimizer", get_args(OptimizerName)), ("schedule", get_args(ScheduleName))):
+        for name, choices in _CHOICES.items():
             if settings[name] not in choices:
                 raise ValueError(f"{name} must be one of {choices}, not {settings[name]!r}.")
         self.save_hyperparameters(settings)
@@ -83,7 +95,8 @@ class TrainableModel(Deployable):
         raise NotImplementedError
 
     def training_step(self, batch: Any, batch_index: int) -> Tensor:
-        loss = self.loss(batch)
+        with self._compiled_network():
+            loss = self.loss(batch)
         if not loss.isfinite():
             raise TrainingError(
                 f"The loss became {loss.item()} at step {self.global_step}. The likely cause is too high a "
@@ -91,6 +104,22 @@ class TrainableModel(Deployable):
             )
         self.log("train/loss", loss, prog_bar=True)
         return loss
+
+    @contextmanager
+    def _compiled_network(self) -> Iterator[None]:
+        """Only for the step: in validation each shape would compile, and a copy would run these very layers."""
+        if not self.hparams["compile"]:
+            yield
+            return
+        torch.compiler.cudagraph_mark_step_begin()
+        # The compiled code is kept with the function, so wrapping it again costs little.
+        vars(self.network)["forward"] = torch.compile(
+            self.network.forward, dynamic=False, **_COMPILERS[self.hparams["compile"]]
+        )
+        try:
+            yield
+        finally:
+            del self.network.forward
 
     def log_scores(self, scores: Mapping[str, float], draw: Callable[[], Image.Image]) -> None:
         """After a validation or test: the scores that are not NaN, which every process has alike, and a picture."""
@@ -162,7 +191,8 @@ class TrainableModel(Deployable):
     def train(self, mode: bool = True) -> Self:
         """Frozen layers keep their batch-norm statistics too."""
         super().train(mode)
-        kept = set(self.backbone.modules()) if self.hparams["freeze_backbone_norms"] or self._resting else set()
+        keeps = mode and not self.is_optimized and (self.hparams["freeze_backbone_norms"] or self._resting)
+        kept = set(self.backbone.modules()) if keeps else set()
         for module in self.modules():
             if isinstance(module, nn.modules.batchnorm._BatchNorm) and (
                 module in kept or (module.affine and not module.weight.requires_grad)
