@@ -76,7 +76,8 @@ def tiny_detr(folder):
 
     backbone = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4)
     sizes = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "num_queries": 2}
-    config = transformers.DetrConfig(backbone_config=backbone, id2label={0: "person"}, **sizes)
+    no_default = {"backbone": None, "use_timm_backbone": False, "use_pretrained_backbone": False}  # for 5.0
+    config = transformers.DetrConfig(backbone_config=backbone, id2label={0: "person"}, **sizes, **no_default)
     transformers.DetrForObjectDetection(config).save_pretrained(folder)
     transformers.DetrImageProcessor().save_pretrained(folder)
 
