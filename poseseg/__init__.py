@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from poseseg.zoo import list_models as list_models
     from poseseg.zoo import load as load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = MODEL_MODULES | {
     "ActionDataModule": "poseseg.data",

@@ -19,6 +19,7 @@ EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["p
     ("extra", "command"),
     [
         ("baselines", ["fit", "--model", "HandBaseline", "--data", "hands"]),
+        ("openvino", ["export", "stgcn_s", "--format", "openvino"]),
         ("transformers", ["predict", str(PHOTO), "--model", "detr"]),
     ],
 )

@@ -1,7 +1,7 @@
 """The scores of a top-down pose model."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, SupportsFloat
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from poseseg.metrics import PCK, JointError, KeypointAP, OcclusionAP, PCKh
 from poseseg.metrics.base import PoseMetric
 from poseseg.metrics.pck import torso_diagonals
 from poseseg.structures import Instances
+from poseseg.tasks.image_model import scores_of
 from poseseg.tasks.poses import scored_skeleton
 
 if TYPE_CHECKING:
@@ -70,12 +71,10 @@ class TopDownReport:
         return predictions
 
     def compute(self) -> dict[str, float]:
-        scores: dict[str, SupportsFloat] = {"true_boxes": 1.0}
-        for condition, metric in self.ap.items():
-            scores |= {f"{condition}/{name}".lstrip("/"): value for name, value in metric.compute().items()}
+        scores = {"true_boxes": 1.0} | scores_of(self.ap)
         groups = dict(self.paired)
         if self.occlusion is not None:
             groups["labelled_occlusion" if self.knows_hidden else "synthetic_occlusion"] = self.occlusion
         for group, paired in groups.items():
-            scores |= {f"{group}/{name}".removesuffix("/mean"): value for name, value in paired.compute().items()}
-        return {name: float(value) for name, value in scores.items()}
+            scores |= {name.removesuffix("/mean"): value for name, value in scores_of({group: paired}).items()}
+        return scores

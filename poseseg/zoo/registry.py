@@ -71,7 +71,7 @@ def list_models(pattern: str = "*") -> list[str]:
 
 
 def load(source: PathLike, revision: str | None = None, **overrides: Any) -> Any:
-    """Open any model, in eval mode, from a zoo name, a Hub id, a weights folder or a Lightning checkpoint.
+    """Open any model, in eval mode, from a zoo name, a Hub id, a weights folder, a checkpoint or an exported file.
 
     `overrides` replace stored constructor arguments, as in `from_pretrained`.
     """

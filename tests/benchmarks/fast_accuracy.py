@@ -3,16 +3,28 @@
 python tests/benchmarks/fast_accuracy.py DATA [NAME ...]
 """
 
+import runpy
 import sys
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import lightning as L
 
 import poseseg
+from poseseg.data import read_clips, write_clips
 from poseseg.metrics import BoxScores, KeypointAP, MaskScores
 
 DATA = Path(sys.argv[1])
 LABELS = {"ghrcpn_s": "coco", "yolopose_s": "coco", "yolov5t_swin": "coco", "saccade_s": "egohands"}
+
+
+def held_out_clips():
+    with_split = runpy.run_path(Path(__file__).parents[2] / "examples/train_stgcn.py")["with_split"]
+    found = read_clips(DATA / "skeletons/clips.npz")
+    with tempfile.TemporaryDirectory() as folder:
+        write_clips(replace(found, clips=[*map(with_split, found.clips)]), file := Path(folder, "clips.npz"))
+        return poseseg.ActionDataModule(file, rename={"no_fall": "ordinary", "crouching": "ordinary"})
 
 
 def score(model, data):
@@ -30,6 +42,6 @@ def score(model, data):
 
 for name in sys.argv[2:] or poseseg.list_models():
     model = poseseg.load(name)
-    data = model.datamodule_class(DATA / LABELS.get(name, "skeletons/clips.npz"))
+    data = model.datamodule_class(DATA / LABELS[name]) if name in LABELS else held_out_clips()
     for variant in (model, model.optimize("onnxruntime"), model.optimize("openvino")):
         print(f"{name:14} {variant.engine or 'plain'!s:22} {100 * score(variant, data):.2f}", flush=True)
