@@ -17,7 +17,7 @@ from poseseg.data import Sample
 from poseseg.data.formats import labelme
 from poseseg.data.splitting import RANK_PREFIX
 from poseseg.errors import DataError, warn
-from poseseg.files import PathLike, distinct_names, sha256
+from poseseg.files import PathLike, Spellings, distinct_names, replacing, sha256
 from poseseg.media import IMAGE_SUFFIXES, find_files, save_image
 from poseseg.media.video import VIDEO_SUFFIXES, read_frames
 from poseseg.structures import Instances
@@ -69,8 +69,9 @@ def prelabel(
             {sha256(file) for file in folder.glob("*.*") if file.suffix.lower() in IMAGE_SUFFIXES} if folder else set()
         )
         waiting: list[Path] = []
+        disk = Spellings()
         for photo in names:
-            has_labels = any(photo.with_suffix(suffix).exists() for suffix in _LABEL_SUFFIXES)
+            has_labels = disk.find_file(*map(photo.with_suffix, _LABEL_SUFFIXES))
             (outcome.already_labelled if has_labels or (copied and sha256(photo) in copied) else waiting).append(photo)
         answers = []
         for photo, found in zip(waiting, progress(model.predict_each(waiting, **options), len(waiting)), strict=True):
@@ -131,12 +132,11 @@ def _write(photo: Path, sample: Sample, sureness: float) -> bool:
     """Files are only ever created: someone may have saved labels while the model ran."""
     try:
         if sample.image_path != photo:
-            sample.image_path.parent.mkdir(parents=True, exist_ok=True)
-            with photo.open("rb") as source, sample.image_path.open("xb") as copy:
-                shutil.copyfileobj(source, copy)
+            with replacing(sample.image_path, ".partial", overwrite=False) as copy:
+                shutil.copyfile(photo, copy)
         text = json.dumps(labelme.content_of(sample, certainty=round(sureness, 3)), indent=1)
-        with sample.image_path.with_suffix(".json").open("x", encoding="utf-8") as file:
-            file.write(text)
+        with replacing(sample.image_path.with_suffix(".json"), ".partial", overwrite=False) as file:
+            file.write_text(text, encoding="utf-8")
     except FileExistsError as error:
         warn(f"{photo} got no labels, because {error.filename} exists.")
         return False

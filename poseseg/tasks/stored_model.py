@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import lightning as L
 import torch
+from lightning.pytorch.plugins import TorchCheckpointIO
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor, nn
 
@@ -14,6 +15,7 @@ from poseseg.errors import WeightsError, first_few
 from poseseg.files import PathLike
 from poseseg.zoo import hub, registry
 from poseseg.zoo.card import write_card
+from poseseg.zoo.checkpoints import WholeCheckpoints
 from poseseg.zoo.foreign import read_foreign
 from poseseg.zoo.hrnet_names import translate_hrnet
 from poseseg.zoo.stored import CARD, CHECKPOINT_KEY, CONFIG, TENSORS, Stored, check_header, open_stored, write_folder
@@ -152,6 +154,10 @@ class StoredModel(L.LightningModule):
         with tempfile.TemporaryDirectory() as folder:
             write_folder(self.stored(), Path(folder))
             return hub.upload(Path(folder), [CONFIG, TENSORS, CARD], repo_id, private, token)[1]
+
+    def setup(self, stage: str) -> None:
+        if type(self.trainer.strategy.checkpoint_io) is TorchCheckpointIO:  # a user's own plugin stays
+            self.trainer.strategy.checkpoint_io = WholeCheckpoints()
 
     def on_train_start(self) -> None:
         self._is_base = False

@@ -2,7 +2,6 @@
 
 import pickle
 import tarfile
-import zipfile
 from collections import OrderedDict
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +12,7 @@ import torch
 from torch import Tensor
 
 from poseseg.errors import WeightsError
+from poseseg.zoo.archives import opening_torch_file
 
 
 class _Inert(dict[Any, Any]):
@@ -33,7 +33,9 @@ class _Inert(dict[Any, Any]):
     append = extend = add = __setstate__
 
 
-class _TensorsOnly(pickle.Unpickler):
+class _TensorsOnly(pickle._Unpickler):
+    """The compiled unpickler would allocate as many memo slots as one damaged number names."""
+
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("collections", "OrderedDict"):
             return OrderedDict
@@ -50,14 +52,13 @@ _PICKLE = SimpleNamespace(__name__=__name__, Unpickler=_TensorsOnly, load=lambda
 
 def read_foreign(path: Path) -> tuple[dict[str, Tensor], str]:
     """A checkpoint's state dict, and the text of the training config if mmpose stored one."""
-    if path.suffix == ".safetensors":
-        return safetensors.torch.load_file(path), ""
-    if _bypasses_unpickler(path):
-        raise WeightsError(f"{path} is a TorchScript or tar archive, which could run code. Save its state_dict.")
-    try:
+    with opening_torch_file(path) as names:
+        if path.suffix == ".safetensors":
+            return safetensors.torch.load_file(path), ""
+        # Neither kind goes through the unpickler that torch.load is given.
+        if tarfile.is_tarfile(path) if names is None else any(n.lower().endswith("constants.pkl") for n in names):
+            raise WeightsError(f"{path} is a TorchScript or tar archive, which could run code. Save its state_dict.")
         content = torch.load(path, map_location="cpu", pickle_module=_PICKLE, weights_only=False)
-    except Exception as error:  # a damaged pickle can raise anything
-        raise WeightsError(f"{path} is damaged or is not a PyTorch checkpoint ({error}).") from error
     content = content if isinstance(content, dict) else {}
     state = next((content[key] for key in ("best_state_dict", "state_dict") if key in content), content)
     tensors = {str(k): v for k, v in state.items() if isinstance(v, Tensor)} if isinstance(state, dict) else {}
@@ -65,15 +66,3 @@ def read_foreign(path: Path) -> tuple[dict[str, Tensor], str]:
         raise WeightsError(f"{path} holds no state_dict. Pickled objects are never opened, as they could run code.")
     meta = content.get("meta")
     return tensors, str(meta.get("cfg") or meta.get("config") or "") if isinstance(meta, dict) else ""
-
-
-def _bypasses_unpickler(path: Path) -> bool:
-    with path.open("rb") as file:
-        is_zip = file.read(4) == b"PK\x03\x04"
-    if not is_zip:
-        return tarfile.is_tarfile(path)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return any(name.lower().endswith("constants.pkl") for name in archive.namelist())
-    except zipfile.BadZipFile as error:
-        raise WeightsError(f"{path} is damaged. Copy or download it again.") from error

@@ -1,8 +1,8 @@
 """A model at rest: a weights folder or a Lightning checkpoint, and how to find and read either."""
 
-import pickle
+import hashlib
+import math
 import re
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +12,18 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from poseseg.errors import WeightsError, warn
+from poseseg import limits
+from poseseg.errors import DataError, WeightsError, warn
 from poseseg.files import PathLike, read_json, replacing, sha256, write_json
 from poseseg.zoo import hub
+from poseseg.zoo.archives import opening_torch_file
 from poseseg.zoo.registry import BUNDLED_FOLDER, WEIGHTS
 
 FORMAT_VERSION = 1
 CONFIG, TENSORS, CARD = "config.json", "model.safetensors", "README.md"
 CHECKPOINT_KEY = "poseseg"
+_STAGED_CONFIG = ".config.staged.json"
+_SIZES = {"input_size", "image_size", "frames"}
 
 
 @dataclass(frozen=True)
@@ -82,56 +86,78 @@ def check_header(header: Any, where: PathLike) -> dict[str, Any]:
         )
     if header["format_version"] > FORMAT_VERSION:
         raise WeightsError(f"{where} has format version {header['format_version']}. Upgrade poseseg to open it.")
+    if not isinstance(header.get("sha256", {}), dict) or not isinstance(header.get("card", ""), str):
+        raise WeightsError(f"{where}: sha256 or card is damaged. Copy or download it again.")
+    try:
+        _check_arguments(header["arguments"])
+    except DataError as error:
+        raise WeightsError(f"{where}: arguments: {error}") from error
     return header
 
 
+def _check_arguments(arguments: dict[str, Any]) -> None:
+    """What a constructor would spend memory on before any tensor could contradict it."""
+    if any(isinstance(v, float) and math.isnan(v) for v in limits.nested_values(arguments, limits.MAX_VALUES)):
+        raise DataError("one is NaN. Correct it.")
+    for key in arguments.keys() & _SIZES:
+        sides = arguments[key] if isinstance(arguments[key], list | tuple) else [arguments[key]]
+        if not all(side is None or (isinstance(side, int) and 0 < side <= limits.MAX_INPUT_SIDE) for side in sides):
+            raise DataError(f"{key} must be whole numbers from 1 to the limit of {limits.MAX_INPUT_SIDE}. Correct it.")
+
+
+def _header_of(config: Path) -> dict[str, Any]:
+    return check_header(read_json(config), config)
+
+
+def _config_of(folder: Path) -> Path:
+    """The one that belongs to the tensors. A save that was killed between its renames leaves it under another name."""
+    staged, tensors = folder / _STAGED_CONFIG, folder / TENSORS
+    if staged.is_file() and tensors.is_file() and _header_of(staged).get("sha256", {}).get(TENSORS) == sha256(tensors):
+        return staged
+    return folder / CONFIG
+
+
 def read_folder(folder: Path, name: str) -> Stored:
-    if not (folder / CONFIG).is_file():
+    if not (config := _config_of(folder)).is_file():
         raise WeightsError(f"{folder} has no {CONFIG}. A weights folder is what save_pretrained writes.")
-    header = check_header(read_json(folder / CONFIG), folder / CONFIG)
-    tensors, card = folder / TENSORS, folder / CARD
+    header, tensors, card = _header_of(config), folder / TENSORS, folder / CARD
     if not tensors.is_file() or sha256(tensors) != header.get("sha256", {}).get(TENSORS):
         raise WeightsError(f"{tensors} is missing or fails its checksum in {CONFIG}. Copy or download it again.")
+    try:
+        state = safetensors.torch.load_file(tensors)
+    except safetensors.SafetensorError as error:
+        raise WeightsError(f"{tensors} is damaged ({error}). Copy or download it again.") from error
     text = card.read_text(encoding="utf-8-sig", errors="replace") if card.is_file() else ""
-    return Stored(header["model"], header["arguments"], safetensors.torch.load_file(tensors), text, name)
+    return Stored(header["model"], header["arguments"], state, text, name)
 
 
 def write_folder(stored: Stored, folder: Path, half: bool = False) -> None:
-    """Nothing is replaced until all three files are complete, and nothing that a person wrote is replaced at all."""
-    previous = read_json(folder / CONFIG) if (folder / CONFIG).exists() else None
-    written = {} if previous is None else check_header(previous, folder / CONFIG).get("sha256", {})
+    """At every moment the folder opens as the old or the new weights. Nothing that a person wrote is replaced."""
+    if (config := _config_of(folder)).name == _STAGED_CONFIG:
+        config = config.replace(folder / CONFIG)
+    written = _header_of(config).get("sha256", {}) if config.exists() else {}
     state = {key: tensor.detach().cpu().contiguous() for key, tensor in stored.state.items()}
     if half:  # vectors are small, and a variance can lie outside half precision's range
         state = {key: tensor.half() if tensor.ndim > 1 else tensor for key, tensor in state.items()}
-    writers: dict[str, Callable[[Path], object]] = {
-        TENSORS: lambda path: path.write_bytes(safetensors.torch.save(state)),
-        CARD: lambda path: path.write_bytes(stored.card.encode()),
-    }
+    contents = {CARD: stored.card.encode(), TENSORS: safetensors.torch.save(state)}
     if (folder / CARD).exists() and sha256(folder / CARD) != written.get(CARD):
         warn(f"Kept {folder / CARD}, which was written or edited by hand. Delete it to get a new model card.")
-        del writers[CARD]
-    with ExitStack() as stack:
-        temporary = {name: stack.enter_context(replacing(folder / name)) for name in (CONFIG, *writers)}
-        for name, write in writers.items():
-            write(temporary[name])
-        checksums = {name: sha256(temporary[name]) for name in writers}
-        write_json(temporary[CONFIG], stored.header() | {"sha256": checksums}, indent=1)
+        del contents[CARD]
+    with ExitStack() as stack:  # the tensors, which come last, are renamed first
+        for name, content in contents.items():
+            stack.enter_context(replacing(folder / name)).write_bytes(content)
+        checksums = {name: hashlib.sha256(content).hexdigest() for name, content in reversed(contents.items())}
+        write_json(folder / _STAGED_CONFIG, stored.header() | {"sha256": checksums}, indent=1)
+    (folder / _STAGED_CONFIG).replace(config)
 
 
 def read_checkpoint(path: Path) -> Stored:
-    try:
+    with opening_torch_file(path):
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise WeightsError(
-            f"{path} was refused: it is not plain tensors and values, and opening more could run code. "
-            "For an mmpose checkpoint, use HRNetPose.import_checkpoint."
-        ) from error
-    except (RuntimeError, EOFError, OSError, KeyError, IndexError) as error:
-        raise WeightsError(f"{path} is damaged or is not a checkpoint. Copy or download it again.") from error
-    header = check_header(checkpoint.get(CHECKPOINT_KEY) if isinstance(checkpoint, dict) else None, path)
-    state = {
-        key.removeprefix("network."): tensor
-        for key, tensor in checkpoint["state_dict"].items()
-        if key.startswith("network.")
-    }
+        header = check_header(checkpoint.get(CHECKPOINT_KEY) if isinstance(checkpoint, dict) else None, path)
+        state = {
+            key.removeprefix("network."): tensor.detach()
+            for key, tensor in checkpoint["state_dict"].items()
+            if key.startswith("network.")
+        }
     return Stored(header["model"], header["arguments"], state, header.get("card", ""), path.name)
