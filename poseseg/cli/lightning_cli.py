@@ -8,7 +8,7 @@ from typing import Any
 
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-from poseseg.tasks.actions import ActionClassifier
+from poseseg.cli.recipes import RecipeParser
 from poseseg.tasks.trainable import TrainableModel
 from poseseg.zoo.registry import MODEL_MODULES, model_class
 from poseseg.zoo.stored import open_stored
@@ -32,6 +32,7 @@ class ZooCLI(LightningCLI):
                 trainer_defaults=trainer_defaults,
                 save_config_kwargs={"overwrite": True},
                 parser_kwargs={"prog": f"poseseg {verb}"},
+                parser_class=RecipeParser,
                 load_from_checkpoint_support=False,
             )
 
@@ -61,10 +62,10 @@ class ZooCLI(LightningCLI):
         name = self.config["model.class_path"].rpartition(".")[2]
         arguments = self.config["model"].as_dict().get("init_args", {})
         if self.verb == "fit":
-            for key in arguments.keys() & {"skeleton", "class_names"}:
+            kept = getattr(self.datamodule, "follows_model", ()) if stored else ()
+            resumes = stored is not None and self.config["weights"] == self.config["ckpt_path"]
+            for key in () if resumes else arguments.keys() & {"skeleton", "class_names"}.difference(kept):
                 unchanged = stored.arguments.get(key) if stored else _default_of(model_class(name), key)
-                if key == "skeleton" and stored and issubclass(model_class(name), ActionClassifier):
-                    continue  # its weights belong to their joints, to which the data's are matched
                 if json.dumps(arguments[key]) == json.dumps(unchanged):
                     arguments[key] = getattr(self.datamodule, key)
         elif stored is None:

@@ -1,23 +1,26 @@
 """From a folder or a file to `Annotations`, whatever the format."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from poseseg.data.formats import coco, doh50k, egohands, labelme, lsp, mask_images, mpii, voc, yolo
-from poseseg.data.formats.common import Options, split_in
+from poseseg.data.formats.common import Options, split_in, start_of
 from poseseg.data.formats.pages import Page, assemble, unlabelled_neighbours
 from poseseg.data.samples import Annotations, Split, merge
 from poseseg.errors import DataError, first_few, warn
-from poseseg.files import PathLike, read_json
+from poseseg.files import PathLike, read_json, tidy_name
 from poseseg.media import IMAGE_SUFFIXES, files_under
 from poseseg.structures import Skeleton, SkeletonLike
 
 Format = Literal["labelme", "voc", "coco", "mpii", "3doh50k", "lsp", "egohands", "yolo", "masks"]
 _LISTS: dict[str, Any] = {"coco": coco, "mpii": mpii, "3doh50k": doh50k}
+_LABELME_KEY = re.compile(rb'"(shapes|imageData)"')
 
 
 def read_annotations(
@@ -55,11 +58,21 @@ def read_annotations(
         if format in (None, name) and name in readers and (part := readers[name]())
     }
     if not found:
-        raise DataError(f"{source} holds no labelled images in the format {format or ', '.join(get_args(Format))}.")
+        raise DataError(
+            f"{source} holds no labelled images in the format {format or ', '.join(get_args(Format))}. "
+            "From CVAT, Label Studio or another tool, export as COCO."
+        )
     chosen = max(found, key=lambda name: _worth(found[name]))
     if len(found) > 1:
         warn(f"{source} holds labels as {' and '.join(found)}. Reading {chosen}; format= chooses another.")
+    _refuse_shares(source, found[chosen])
     return replace(found[chosen], format=chosen)
+
+
+def _refuse_shares(source: Path, found: Annotations) -> None:
+    boxes = [sample.instances.boxes for sample in found if len(sample.instances)]
+    if boxes and all(corners.max() <= 1 for corners in boxes):
+        raise DataError(f"{source}: every box lies within the first pixel. Multiply shares by the image's size.")
 
 
 def _worth(found: Annotations) -> tuple[int, int]:
@@ -76,8 +89,8 @@ def _readers(root: Path, files: list[Path], options: Options, prefer: str) -> di
     contents = _json_by_format(_without_alternatives(by_suffix[".json"], root, prefer), options.skip_bad)
     readers: dict[str, Callable[[], Annotations]] = {}
 
-    def listed(name: str, read: Callable[[Path, Any], Annotations]) -> Callable[[], Annotations]:
-        return lambda: merge([read(f, content).as_split(_split_of(f, root)) for f, content in contents[name].items()])
+    def listed(lists: dict[Path, Any], read: Callable[[Path, Any], Annotations]) -> Annotations:
+        return merge([read(file, content).as_split(_split_of(file, root)) for file, content in lists.items()])
 
     def from_labelme() -> Annotations:
         pages = labelme.read(contents["labelme"], root, options)
@@ -95,14 +108,11 @@ def _readers(root: Path, files: list[Path], options: Options, prefer: str) -> di
         return replace(found, samples=[replace(s, split=_folder_split(s.image_path.parent, root)) for s in found])
 
     for name in contents.keys() & _LISTS.keys():
-        readers[name] = listed(name, lambda file, content, form=_LISTS[name]: form.read(file, content, options.images))  # type: ignore[misc]
-    if polygons := [file for file in by_suffix[".mat"] if file.name == egohands.FILE_NAME]:
+        readers[name] = partial(listed, contents[name], partial(_LISTS[name].read, images=options.images))
+    if polygons := [file for file in by_suffix[".mat"] if file.name.lower() == egohands.FILE_NAME]:
         readers["egohands"] = lambda: split_by_folder(merge([egohands.read(file) for file in polygons]))
-    elif mats := [file for file in by_suffix[".mat"] if file.name == lsp.FILE_NAME or len(files) == 1]:
-        contents["lsp"], readers["lsp"] = (
-            dict.fromkeys(mats),
-            listed("lsp", lambda file, _: lsp.read(file, options.images)),
-        )
+    elif mats := [file for file in by_suffix[".mat"] if file.name.lower() == lsp.FILE_NAME or len(files) == 1]:
+        readers["lsp"] = lambda: listed(dict.fromkeys(mats), lambda file, _: lsp.read(file, options.images))
     if "labelme" in contents:
         readers["labelme"] = from_labelme
     if xml := list(filter(voc.recognises, by_suffix[".xml"])):
@@ -110,7 +120,7 @@ def _readers(root: Path, files: list[Path], options: Options, prefer: str) -> di
     described = {file: content for file in by_suffix[".yaml"] if (content := yolo.read_description(file))}
     if described:
         readers["yolo"] = lambda: yolo.read_described(*_only_description(described), options)
-    elif text := yolo.label_files(by_suffix[".txt"], {f.stem for suffix in IMAGE_SUFFIXES for f in by_suffix[suffix]}):
+    elif text := yolo.label_files(by_suffix[".txt"], [f for suffix in IMAGE_SUFFIXES for f in by_suffix[suffix]]):
         readers["yolo"] = from_text
     if masks := [
         file for file in files if file.suffix.lower() in IMAGE_SUFFIXES and mask_images.mask_folder(file, root)
@@ -152,7 +162,8 @@ def _with_splits(found: Annotations, pages: list[Page], root: Path, lists: dict[
     if left_out := [image.name for image in unlabelled_neighbours(page.image for page in pages)]:
         warn(f"Left out {len(left_out)} images without a usable label file: {first_few(left_out)}.")
     splits = [
-        lists.get(page.file.parent, {}).get(page.file.stem) or _folder_split(page.file.parent, root) for page in pages
+        lists.get(page.file.parent, {}).get(tidy_name(page.file.stem)) or _folder_split(page.file.parent, root)
+        for page in pages
     ]
     return replace(found, samples=[replace(sample, split=split) for sample, split in zip(found, splits, strict=True)])
 
@@ -173,11 +184,9 @@ def _without_alternatives(files: list[Path], root: Path, prefer: str) -> list[Pa
     groups: dict[tuple[Path, Split | None], list[Path]] = defaultdict(list)
     chosen, passed_over = [], []
     for file in files:
-        with file.open("rb") as stream:
-            is_labelme = b'"shapes"' in stream.read(4000).replace(b"\0", b"")
-        if is_labelme:
+        if _LABELME_KEY.search(start_of(file, 4000)):
             chosen.append(file)
-        elif file.name != doh50k.HIDDEN_FLAGS:
+        elif file.name.lower() != doh50k.HIDDEN_FLAGS:
             groups[file.parent, _split_of(file, root)].append(file)
     for (folder, split), group in groups.items():
         kept = [file for file in group if prefer in file.name] or group

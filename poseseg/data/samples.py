@@ -115,7 +115,8 @@ def merge(parts: Sequence[Annotations]) -> Annotations:
 def conform(instances: Instances, class_names: list[str], skeleton: Skeleton | None) -> Instances:
     """The same labels, under class names that include theirs and under another skeleton."""
     if instances.labels is not None and instances.class_names not in (None, class_names):
-        table = torch.tensor([class_names.index(name) for name in instances.class_names or ()], dtype=torch.long)
+        positions = {name: i for i, name in enumerate(class_names)}
+        table = torch.tensor([positions[name] for name in instances.class_names or ()], dtype=torch.long)
         instances = instances.with_fields(labels=table[instances.labels], class_names=class_names)
     if skeleton is None:
         return instances

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from poseseg.data.samples import Sample
-from poseseg.files import sha256
+from poseseg.files import is_file, sha256
 
 # `poseseg label` puts this and a number before a name, to order the photos for review.
 RANK_PREFIX = "rank"
@@ -49,7 +49,7 @@ def hold_out(samples: Sequence[Sample], fraction: float, seed: int) -> tuple[lis
 
 def _copies(paths: set[Path], others: set[Path]) -> set[Path]:
     """Those of `paths` whose content is also among the `others`. Only files of equal length are read."""
-    ours, theirs = ({path: path.stat().st_size for path in group if path.is_file()} for group in (paths, others))
+    ours, theirs = ({path: path.stat().st_size for path in group if is_file(path)} for group in (paths, others))
     lengths = set(ours.values()) & set(theirs.values())
     contents = {sha256(path) for path, length in theirs.items() if length in lengths}
     return {path for path, length in ours.items() if length in lengths and sha256(path) in contents}

@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, TypeAlias
@@ -12,11 +13,11 @@ from PIL import ExifTags, Image, ImageOps
 
 from poseseg.errors import DataError
 from poseseg.files import PathLike, replacing
+from poseseg.limits import MAX_PIXELS
 
 ImageLike: TypeAlias = PathLike | io.BytesIO | Image.Image | np.ndarray | torch.Tensor
 ChannelOrder: TypeAlias = Literal["rgb", "bgr"]
 
-MAX_PIXELS = 150_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 _SIDEWAYS = (5, 6, 7, 8)
 _MOST_MASK_LEVELS = 16
@@ -92,8 +93,10 @@ def _opened(path: PathLike | io.BytesIO) -> Iterator[Image.Image]:
     except FileNotFoundError:
         raise
     except Image.DecompressionBombError as error:
-        raise DataError(f"{path}: larger than {MAX_PIXELS // 10**6} megapixels. Shrink the image.") from error
-    except (OSError, SyntaxError, ValueError) as error:
+        raise DataError(
+            f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels. Shrink the image."
+        ) from error
+    except (OSError, SyntaxError, ValueError, TypeError, struct.error) as error:
         raise DataError(f"{path}: not a readable image ({error}). Formats: {', '.join(_FORMATS)}.") from error
 
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from poseseg.errors import DataError
-from poseseg.media.video import Frame, timed, upright_rgb
+from poseseg.media.video import Frame, open_container, timed, upright_rgb
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https")
 _PROTOCOLS = "rtsp,rtsps,rtp,srtp,rtmp,rtmps,http,https,tcp,udp,tls,crypto"
@@ -27,6 +27,11 @@ class StreamEvent(NamedTuple):
     kind: Literal["offline", "online"]
     time: float
     reason: str = ""
+
+
+class _Waiting(NamedTuple):
+    item: Frame | StreamEvent | Exception
+    since: float
 
 
 def is_live(source: object) -> bool:
@@ -63,8 +68,7 @@ class LiveSource:
         self._connect: Callable[[], Iterator[tuple[float, np.ndarray]]] = lambda: (
             _webcam(source) if isinstance(source, int) else _stream(source, timeout)
         )
-        self._waiting: deque[Frame | StreamEvent | Exception] = deque()
-        self._arrivals: deque[float] = deque()
+        self._waiting: deque[_Waiting] = deque()
         self._changed, self._stop = threading.Condition(), threading.Event()
 
     def __iter__(self) -> Iterator[Frame | StreamEvent]:
@@ -86,22 +90,20 @@ class LiveSource:
             while not self._waiting:
                 self._changed.wait(0.2)  # an endless wait would not hear Ctrl-C on Windows
             self._drop_stale()
-            self._arrivals.popleft()
-            return self._waiting.popleft()
+            return self._waiting.popleft().item
 
     def _put(self, item: Frame | StreamEvent | Exception) -> None:
         with self._changed:
-            self._waiting.append(item)
-            self._arrivals.append(time.monotonic())
+            self._waiting.append(_Waiting(item, time.monotonic()))
             self._drop_stale()
             self._changed.notify()
 
     def _drop_stale(self) -> None:
         """Events and the newest item always stay."""
         oldest, i = time.monotonic() - self.max_lag, 0
-        while i < len(self._waiting) - 1 and (self._arrivals[i] < oldest or len(self._waiting) > _MOST_WAITING):
-            if isinstance(self._waiting[i], Frame):
-                del self._waiting[i], self._arrivals[i]
+        while i < len(self._waiting) - 1 and (self._waiting[i].since < oldest or len(self._waiting) > _MOST_WAITING):
+            if isinstance(self._waiting[i].item, Frame):
+                del self._waiting[i]
                 self.dropped += 1
             else:
                 i += 1
@@ -142,7 +144,7 @@ def _stream(address: str, timeout: float) -> Iterator[tuple[float, np.ndarray]]:
     options = {"rtsp_transport": "tcp", "protocol_whitelist": _PROTOCOLS, "analyzeduration": "500000"}
     reason = "it has no video"
     try:
-        with av.open(address, options=options, timeout=(3 * timeout, timeout)) as container:
+        with open_container(address, options, timeout=(3 * timeout, timeout)) as container:
             if container.streams.video:
                 yield from ((stamp, upright_rgb(frame)) for stamp, frame in timed(container))
                 return

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from poseseg.errors import DataError
+from poseseg.limits import MAX_PIXELS
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".mts"})
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
@@ -51,19 +52,32 @@ def upright_rgb(frame: Any) -> np.ndarray:
     return np.ascontiguousarray(image) if turn is None else cv2.rotate(image, turn)
 
 
+def open_container(address: str, options: dict[str, str], **settings: Any) -> Any:
+    import av
+
+    limit = {"max_pixels": str(MAX_PIXELS)}
+    container = av.open(address, options=options | limit, **settings)
+    for stream in container.streams.video:
+        if stream.codec_context is not None:
+            stream.codec_context.options = limit
+    return container
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     import av
 
     try:
         # A playlist under a video's name must not make FFmpeg open an address.
-        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}) as container:
-            if not container.streams.video:
-                raise DataError(f"{path} has no video stream.")
-            container.streams.video[0].codec_context.thread_type = "AUTO"
+        with open_container(f"file:{path}", {"protocol_whitelist": "file"}) as container:
+            if not container.streams.video or (codec := container.streams.video[0].codec_context) is None:
+                raise DataError(f"{path} has no video stream that can be decoded. Convert it to MP4.")
+            codec.thread_type = "AUTO"
             yield container
     except av.FFmpegError as error:
-        raise DataError(f"{path}: not a readable video ({error.strerror}).") from error
+        raise DataError(
+            f"{path}: not a readable video ({error.strerror}), or over the limit of {MAX_PIXELS // 10**6} megapixels."
+        ) from error
 
 
 def read_frames(path: Path, every: float = 0.0) -> Iterator[Frame]:

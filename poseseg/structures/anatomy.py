@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+
+from poseseg.files import tidy_name
 
 DEFAULT_SIGMA = 0.05
 
@@ -25,13 +28,14 @@ _PARENTS = {
 _LOWER_BODY = {"pelvis", "hip", "knee", "ankle", "foot", "heel", "toe", "big_toe", "small_toe"}
 
 
+@lru_cache(4096)  # asked for every labelled point
 def side_and_part(name: str) -> tuple[str, str]:
     """Split a joint's name, however it is spelt.
 
     >>> [side_and_part(name) for name in ("LShoulder", "wrist.R", "Head top", "左肩")]
     [('left', 'shoulder'), ('right', 'wrist'), ('', 'head_top'), ('left', '肩')]
     """
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", tidy_name(name))
     words = re.findall(r"[^\W_]+", spaced.replace("左", " left ").replace("右", " right ").casefold()) or [name]
     side = next((word for word in words if word in _SIDES), "")
     if side:

@@ -1,11 +1,13 @@
 """A skeleton is data: joint names, limbs, mirror partners and OKS sigmas."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from poseseg.errors import DataError
+from poseseg.limits import MAX_JOINTS
 from poseseg.structures.anatomy import mirror_map, natural_limbs, side_and_part, sigma_of
 
 
@@ -39,11 +41,13 @@ class Skeleton:
     ) -> None:
         if isinstance(joints, str) or not joints or not all(isinstance(name, str) for name in joints):
             raise DataError(f"A skeleton's joints must be a list of names, not {joints!r}.")
+        if len(joints) > MAX_JOINTS:
+            raise DataError(f"{len(joints)} joints are over the limit of {MAX_JOINTS}. Name fewer.")
         names = tuple(joints)
         counts = Counter(map(side_and_part, names))
         if repeated := [name for name in names if counts[side_and_part(name)] > 1]:
             raise DataError(f"The joints {repeated} name the same joint. Give each its own name.")
-        if sigmas is not None and (len(sigmas) != len(names) or not all(sigma > 0 for sigma in sigmas)):
+        if sigmas is not None and (len(sigmas) != len(names) or not all(0 < sigma < math.inf for sigma in sigmas)):
             raise DataError(f"sigmas must be {len(names)} positive numbers, one per joint, not {list(sigmas)}.")
         if flip is not None and (sorted(flip) != [*range(len(names))] or any(flip[j] != i for i, j in enumerate(flip))):
             raise DataError(f"flip {list(flip)} must give each of the {len(names)} joints a partner that points back.")
@@ -92,7 +96,12 @@ class Skeleton:
             if skeleton not in _NAMED:
                 raise DataError(f"Unknown skeleton {skeleton!r}. Choose from {list(_NAMED)}, or list the joint names.")
             return _NAMED[skeleton]
-        return Skeleton(**skeleton) if isinstance(skeleton, dict) else Skeleton(skeleton)
+        try:
+            return Skeleton(**skeleton) if isinstance(skeleton, dict) else Skeleton(skeleton)
+        except (TypeError, LookupError, OverflowError) as error:
+            raise DataError(
+                f"A skeleton has joints, and perhaps limbs, sigmas and flip, as lists ({error})."
+            ) from error
 
 
 SkeletonLike: TypeAlias = str | list[str] | dict[str, Any] | Skeleton

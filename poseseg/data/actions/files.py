@@ -3,7 +3,6 @@
 import json
 import re
 import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,13 @@ from poseseg.data.actions.clips import Clip, Clips
 from poseseg.data.actions.unpickling import load_plain
 from poseseg.data.formats.common import reading, split_in
 from poseseg.errors import DataError, first_few, warn
-from poseseg.files import PathLike, replacing
+from poseseg.files import PathLike, replacing, tidy_name
+from poseseg.limits import check_unpacked_size
 from poseseg.structures import Skeleton
 
 FORMAT_VERSION = 1
-MAX_BYTES = 8 * 10**9
+# Some pose models score a little above 1, but none this far.
+_HIGHEST_RAW_SCORE = 20
 
 
 def write_clips(clips: Clips, file: PathLike) -> None:
@@ -46,35 +47,52 @@ def write_clips(clips: Clips, file: PathLike) -> None:
 
 def read_npz(file: Path, skeleton: Skeleton, frame_rate: float) -> Clips:
     """`skeleton` and `frame_rate` serve where the file has no `skeleton`, and `frames` in place of `times`."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise ValueError(f"it unpacks to over {MAX_BYTES // 10**9} GB")
-        with np.load(file, allow_pickle=False) as arrays:
-            content = dict(arrays)
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
-        raise DataError(f"{file}: not a readable .npz file of plain arrays ({error}).") from error
+    content = _arrays(file)
     with reading(file, "the file"):
         if int(content.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
             raise DataError(f"it has format version {content['format_version']}. Upgrade poseseg to open it.")
-        skeleton = Skeleton.of(json.loads(str(content["skeleton"]))) if "skeleton" in content else skeleton
-        scores, lengths, labels = content["scores"], content["lengths"], [str(x) for x in content["labels"]]
-        in_percent = scores.dtype.kind in "iu" and scores.max(initial=0) > 1
+        skeleton = Skeleton.of(json.loads(content["skeleton"].item())) if "skeleton" in content else skeleton
+        scores, lengths, labels = content["scores"], content["lengths"].astype(int), _texts(content["labels"])
+        in_percent = scores.max(initial=0) > (1 if scores.dtype.kind in "iu" else _HIGHEST_RAW_SCORE)
         times = content["times"] if "times" in content else content["frames"] / frame_rate
         whole = Motion(times.astype(float), content["keypoints"], scores / (100 if in_percent else 1))
-        if (lengths < 0).any() or {len(field) for field in whole} != {lengths.sum()}:
-            raise DataError("lengths must add up to the number of rows in times, keypoints and scores.")
-        class_names = [str(name) for name in content.get("class_names", sorted(set(labels)))]
-        texts = [content["names"], labels, *(content.get(key, [""] * len(labels)) for key in ("videos", "splits"))]
-        records = list(zip(lengths.cumsum(), lengths, *texts, strict=True))
+        if lengths.ndim != 1 or (lengths < 0).any() or {len(field) for field in whole} != {lengths.sum()}:
+            raise DataError("lengths must add up to the number of rows in times, keypoints and scores. Correct it.")
+        class_names = _texts(content["class_names"]) if "class_names" in content else sorted(set(labels))
+        optional = (_texts(content[key]) if key in content else [""] * len(labels) for key in ("videos", "splits"))
+        records = list(zip(lengths.cumsum(), lengths, _texts(content["names"]), labels, *optional, strict=True))
     clips = []
     for end, length, name, label, video, split in records:
-        with reading(file, f"the clip {str(name)!r}"):
-            if label not in class_names or split not in ("", "train", "val", "test"):
-                raise DataError(f"its label {label!r} is not in class_names, or its split is not train, val or test.")
+        with reading(file, f"the clip {name!r}"):
+            if label not in class_names:
+                raise DataError(f"its label {label!r} is not in class_names. Add it.")
+            if split and not split_in(split, whole=True):
+                raise DataError(f"its split is {split!r}. Write train, val or test.")
             motion = whole.select(slice(end - length, end)).checked(skeleton)
-        clips.append(Clip(str(name), label, motion, str(video) or None, split_in(str(split))))
+        clips.append(Clip(name, label, motion, video or None, split_in(split)))
     return Clips(clips, class_names, skeleton)
+
+
+def _arrays(file: Path) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            check_unpacked_size(archive)
+        with file.open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
+            content = dict(arrays)
+    except Exception as error:  # zipfile, zlib and NumPy raise many kinds on a damaged file
+        raise DataError(f"{file}: not a readable .npz file of plain arrays ({error}). Save it again.") from error
+    # Rows of no bytes cost a file nothing, however many it declares.
+    if hollow := [key for key, array in content.items() if np.shape(array)[:1] > (0,) and not array.nbytes]:
+        raise DataError(f"{file}: {hollow[0]} declares rows that hold nothing. Save it again.")
+    return content
+
+
+def _texts(array: np.ndarray) -> list[str]:
+    return list(map(_text, array.tolist()))
+
+
+def _text(value: Any) -> str:
+    return tidy_name(value.decode() if isinstance(value, bytes) else str(value))
 
 
 def read_pyskl(
@@ -88,7 +106,7 @@ def read_pyskl(
         names = list(class_names or map(str, sorted({int(record["label"]) for record in records})))
     for position, record in enumerate(records):
         with reading(file, f"annotations[{position}]"):
-            name, label, points = str(record["frame_dir"]), int(record["label"]), np.asarray(record["keypoint"])
+            name, label, points = _text(record["frame_dir"]), int(record["label"]), np.asarray(record["keypoint"])
             if class_names and label not in range(len(names)):
                 raise DataError(f"label {label} has no name among the {len(names)} class_names.")
             if points.ndim != 4 or points.shape[3] != 2:
@@ -110,8 +128,10 @@ def _splits(lists: dict[str, list[str]], protocol: str | None) -> dict[str, Any]
     """A file may hold several ways to split it: xsub_train and xview_train, or train1 and train2."""
     protocols: dict[str, dict[str, Any]] = {}
     for key, names in lists.items():
-        if match := re.search(r"_?(train|val|test)_?", key):
-            protocols.setdefault(key.replace(match[0], ""), {}).update(dict.fromkeys(map(str, names), match[1]))
+        if match := re.search(r"_?(train|val|test)_?", key, re.IGNORECASE):
+            protocols.setdefault(key.replace(match[0], ""), {}).update(
+                dict.fromkeys(map(_text, names), match[1].lower())
+            )
     if protocol is None and len(protocols) < 2:
         return next(iter(protocols.values()), {})
     if protocol not in protocols:

@@ -103,6 +103,9 @@ class ActionDataModule(L.LightningDataModule):
         seed: Of that split.
     """
 
+    # Clips are converted to the joints of whichever model trains on them, so trained weights keep their own.
+    follows_model = ("skeleton",)
+
     def __init__(
         self,
         path: str | Path,

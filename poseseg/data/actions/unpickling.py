@@ -2,12 +2,14 @@
 
 import math
 import pickle
+import pickletools
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from poseseg.errors import DataError
+from poseseg.limits import MAX_UNPACKED_BYTES, nested_values
 
 
 class _Dtype:
@@ -70,6 +72,25 @@ class _PlainUnpickler(pickle.Unpickler):
 def load_plain(file: Path) -> Any:
     with file.open("rb") as stream:
         try:
-            return _PlainUnpickler(stream, encoding="latin1").load()
+            _check_declared_sizes(stream)
+            stream.seek(0)
+            content = _PlainUnpickler(stream, encoding="latin1").load()
+            _check_references(content, stream.tell())
         except Exception as error:  # a damaged pickle raises many kinds
             raise DataError(f"{file} was refused: {error}. It may hold only lists, dicts and number arrays.") from error
+    return content
+
+
+def _check_declared_sizes(stream: BinaryIO) -> None:
+    """The unpickler allocates whatever length or memo slot it is told of. genops fails where the bytes are missing."""
+    for count, (operation, argument, _) in enumerate(pickletools.genops(stream)):
+        if operation.name.endswith("PUT") and int(argument or 0) > count:
+            raise pickle.UnpicklingError("it refers to more objects than it has")
+
+
+def _check_references(content: Any, file_bytes: int) -> None:
+    values = nested_values(content, most=10**6 + file_bytes)
+    arrays = (np.asarray(value) for value in values if isinstance(value, _Array | np.ndarray))
+    # A row counts even if it is empty.
+    if sum(math.prod(side or 1 for side in a.shape) * a.itemsize for a in arrays) > MAX_UNPACKED_BYTES + file_bytes:
+        raise pickle.UnpicklingError(f"its arrays are over the limit of {MAX_UNPACKED_BYTES // 10**9} GB")

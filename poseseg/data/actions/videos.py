@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from poseseg.data.actions.files import read_npz, write_clips
 from poseseg.data.formats import voc
 from poseseg.data.formats.common import split_in
 from poseseg.errors import DataError, first_few, warn
-from poseseg.files import cache_folder, sha256
+from poseseg.files import cache_folder, read_json, sha256, tidy_name, write_json
 from poseseg.media import files_under
 from poseseg.media.video import VIDEO_SUFFIXES, frame_times, read_frames
 from poseseg.ops import enclosing_boxes
@@ -38,9 +39,15 @@ class TrackFinder:
         for tensor in self.model.network.state_dict().values():
             digest.update(tensor.float().numpy(force=True).tobytes())
         self.folder = cache_folder("tracks") / digest.hexdigest()[:16]
+        self._checksum = cache(sha256)
+
+    def frame_times(self, video: Path) -> list[float]:
+        if not (cached := self.folder / f"{self._checksum(video)}.times.json").exists():
+            write_json(cached, frame_times(video))
+        return read_json(cached)
 
     def tracks(self, video: Path) -> list[Motion]:
-        cached, skeleton = self.folder / f"{sha256(video)}.npz", self.model.skeleton
+        cached, skeleton = self.folder / f"{self._checksum(video)}.npz", self.model.skeleton
         if not cached.exists():
             follower, rows = Follower(self.model, smooth=False), defaultdict(list)
             for frame in read_frames(video, 1 / _POSES_PER_SECOND):
@@ -78,7 +85,7 @@ def _by_folder(root: Path, videos: list[Path], finder: TrackFinder) -> list[Clip
             # The clip is about whoever is largest for longest.
             motion = max(tracks, key=lambda track: np.ptp(_boxes(track).reshape(-1, 2, 2), axis=1).max(1).sum())
             name = "/".join([*folders[video][1:], video.stem])
-            clips.append(Clip(name, folders[video][0], motion, None, _split(video, root)))
+            clips.append(Clip(name, tidy_name(folders[video][0]), motion, None, _split(video, root)))
         else:
             empty.append(video.name)
     if empty:
@@ -93,16 +100,16 @@ def _boxes(track: Motion) -> np.ndarray:
 def _around_frames(root: Path, videos: list[Path], pages: list[Path], finder: TrackFinder) -> list[Clip]:
     by_stem, frames = defaultdict(list), defaultdict(list)
     for video in videos:
-        by_stem[video.stem].append(video)
+        by_stem[tidy_name(video.stem)].append(video)
     for page in pages:
-        match = _FRAME_NAME.fullmatch(page.stem)
-        owners = by_stem.get(match[1]) or by_stem.get(page.parent.name, []) if match else []
+        match = _FRAME_NAME.fullmatch(tidy_name(page.stem))
+        owners = by_stem.get(match[1]) or by_stem.get(tidy_name(page.parent.name), []) if match else []
         if match is None or len(owners) != 1:
             raise DataError(f"{page} must name one video and a frame of it, from 0: VIDEO_120.xml or VIDEO/120.xml.")
         frames[owners[0]].append((page, int(match[2])))
     clips, unmatched = [], []
     for video, labelled in frames.items():
-        tracks, times = finder.tracks(video), frame_times(video)
+        tracks, times = finder.tracks(video), finder.frame_times(video)
         for page, number in labelled:
             if number >= len(times):
                 raise DataError(

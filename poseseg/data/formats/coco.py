@@ -1,22 +1,32 @@
 """COCO's JSON, which OCHuman and CrowdPose use too."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from poseseg.data.formats.common import locate_images, numbers, reading
+from poseseg.data.formats.common import (
+    id_text,
+    is_set,
+    label_text,
+    locate_images,
+    numbers,
+    reading,
+    stated_size,
+    whole_number,
+)
 from poseseg.data.samples import Annotations, Sample, coco_flags, labelled_instances
 from poseseg.errors import DataError, first_few, warn
 from poseseg.files import write_json
+from poseseg.limits import check_pixels
 from poseseg.media import image_size
 from poseseg.ops import enclosing_boxes
 from poseseg.ops.oks import BODY_SHARE_OF_BOX
 from poseseg.structures import Instances, Skeleton
-from poseseg.structures.outlines import Outline, Outlines
+from poseseg.structures.outlines import Outline, Outlines, box_of, unpacked_runs
 
 
 class _Object(NamedTuple):
@@ -33,28 +43,27 @@ def recognises(content: Any) -> bool:
 
 
 def read(file: Path, content: dict[str, Any], images: Path | None = None) -> Annotations:
-    with reading(file, "categories"):
-        categories = sorted(content["categories"], key=lambda category: int(category["id"]))
-        class_names = list(dict.fromkeys(str(category["name"]) for category in categories))
-        labels = {int(category["id"]): class_names.index(str(category["name"])) for category in categories}
+    with reading(file, "annotations"):
         records = list(content.get("annotations") or [])
-        skeleton = _skeleton(file, categories, records)
+    with reading(file, "categories"):
+        names = _class_names(file, content["categories"], records)
+        class_names = list(dict.fromkeys(names.values()))
+        positions = {name: i for i, name in enumerate(class_names)}
+        labels = {category: positions[name] for category, name in names.items()}
+        skeleton = _skeleton(file, content["categories"], records)
     with reading(file, "images"):
-        entries = {str(image["id"]): image for image in content["images"]}
-        if len(entries) < len(content["images"]):
-            ids = Counter(str(image["id"]) for image in content["images"])
-            raise DataError(f"the id {ids.most_common(1)[0][0]} is used twice. Give each image its own.")
+        entries = _by_id(content["images"], id_text)
         paths = locate_images(file, [image["file_name"] for image in entries.values()], images)
 
     objects: dict[str, list[_Object]] = defaultdict(list)
     empty = []
     for position, record in enumerate(records):
         with reading(file, f"annotations[{position}]"):
-            if str(record["image_id"]) not in entries:
+            if (key := id_text(record["image_id"])) not in entries:
                 raise DataError(f"image_id {record['image_id']!r} is not in images. Add the image or drop the label.")
             parsed = _object(record, labels, len(skeleton or ()))
         if (parsed.box[2:] > parsed.box[:2]).all():
-            objects[str(record["image_id"])].append(parsed)
+            objects[key].append(parsed)
         else:
             empty.append(position)
     if empty:
@@ -77,19 +86,41 @@ def read(file: Path, content: dict[str, Any], images: Path | None = None) -> Ann
             ignore=np.array([item.crowd for item in items]),
         )
         with reading(file, f"image {key}"):
-            height, width = int(image.get("height") or 0), int(image.get("width") or 0)
-            size = (height, width) if height and width else image_size(path) if has_masks else None
+            size = stated_size(image.get("height"), image.get("width")) or (image_size(path) if has_masks else None)
             if any(isinstance(item.outline, dict) and tuple(item.outline["size"]) != size for item in items):
-                raise DataError(f"a segmentation's size is not the image's, {size}.")
+                raise DataError(f"a segmentation's size is not the image's, {size}. Correct one of them.")
+            by_model = is_set(image.get("model_labelled"), "model_labelled")
         if has_masks and size:
             instances.outlines = Outlines([item.outline for item in items], size)
         video = next((str(image[name]) for name in ("video_id", "vid_id") if image.get(name) is not None), None)
-        samples.append(Sample(path, instances, size, image["id"], video, None, bool(image.get("model_labelled"))))
-    return Annotations(samples, class_names, skeleton, {str(c["name"]): int(c["id"]) for c in categories})
+        samples.append(Sample(path, instances, size, image["id"], video, None, by_model))
+    return Annotations(samples, class_names, skeleton, {name: category for category, name in names.items()})
+
+
+def _by_id(entries: list[dict[str, Any]], key_of: Callable[[Any], Any]) -> dict[Any, dict[str, Any]]:
+    found: dict[Any, dict[str, Any]] = {}
+    for entry in entries:
+        if found.setdefault(key_of(entry["id"]), entry) != entry:
+            raise DataError(f"the id {entry['id']} is used twice. Give each its own.")
+    return found
+
+
+def _class_names(file: Path, categories: list[dict[str, Any]], records: list[Any]) -> dict[int, str]:
+    """By rising id. Roboflow lists the project itself first, as the parent of the real classes."""
+    entries = _by_id(categories, lambda value: whole_number(value, "id"))
+    names = {category: label_text(entries[category]["name"], "name") for category in sorted(entries)}
+    is_parent = (
+        0 in entries
+        and entries[0].get("supercategory") == "none"
+        and any(entry.get("supercategory") == entries[0]["name"] for entry in entries.values())
+    )
+    if is_parent and len(names) > 1 and all(id_text(record.get("category_id")) != "0" for record in records):
+        warn(f"{file}: left out the category {names.pop(0)!r}, which only groups the others.")
+    return names
 
 
 def _skeleton(file: Path, categories: list[dict[str, Any]], records: list[Any]) -> Skeleton | None:
-    posed = [category for category in categories if category.get("keypoints")]
+    posed = sorted((c for c in categories if c.get("keypoints")), key=lambda c: whole_number(c["id"], "id"))
     if not posed:
         count = next((np.size(record["keypoints"]) // 3 for record in records if record.get("keypoints")), 0)
         if count:
@@ -98,41 +129,51 @@ def _skeleton(file: Path, categories: list[dict[str, Any]], records: list[Any]) 
     names, limbs = posed[0]["keypoints"], posed[0].get("skeleton") or []
     if any(category["keypoints"] != names for category in posed):
         raise DataError("they name different keypoints, but a model has one skeleton. Use a file for each.")
+    limbs = [[whole_number(end, "skeleton") for end in limb] for limb in limbs]
     first = 0 if any(0 in limb for limb in limbs) else 1
     limbs = [[end - first for end in limb] for limb in limbs]
     if broken := sum(max(limb) >= len(names) for limb in limbs):  # CrowdPose lists COCO's limbs
         warn(f"{file}: {broken} limbs in skeleton join joints that do not exist, so limbs follow the joints' names.")
     sigmas, flip = posed[0].get("sigmas"), posed[0].get("flip")
+    if isinstance(names, list):
+        names = [label_text(name, "a keypoint's name") for name in names]
     return Skeleton(names, limbs if limbs and not broken else None, sigmas, flip)
 
 
 def _object(record: dict[str, Any], labels: dict[int, int], joint_count: int) -> _Object:
-    category = int(record["category_id"])
+    category = whole_number(record["category_id"], "category_id")
     if category not in labels:
-        raise DataError(f"category_id {category} is not in categories. Use one of {list(labels)}.")
+        raise DataError(f"category_id {category} is not in categories. Use one of {first_few(list(labels))}.")
     joints = np.zeros((joint_count, 3))
     if record.get("keypoints"):
         joints = numbers(record["keypoints"], "keypoints", joint_count, 3, finite=False)
         numbers(joints[joints[:, 2] > 0], "labelled keypoints", -1)
-    box = np.zeros(4)
+    box, outline = np.zeros(4), _outline(record)
     if record.get("bbox"):
         x, y, width, height = numbers(record["bbox"], "bbox", 4)
         box = np.array([min(x, x + width), min(y, y + height), max(x, x + width), max(y, y + height)])
     if joint_count and not (box[2:] > box[:2]).all():
         box = enclosing_boxes(joints[:, :2], joints[:, 2] > 0, margin=0.1)
+    if outline and not record.get("bbox") and not (box[2:] > box[:2]).all():
+        box = box_of(outline)
     area = float(numbers(record.get("area") or 0, "area"))
     derived = np.prod(box[2:] - box[:2]) * (BODY_SHARE_OF_BOX if joint_count else 1)
-    crowd = bool(int(record.get("iscrowd") or 0))
-    return _Object(box, labels[category], joints, area if area > 0 else derived, crowd, _outline(record))
+    crowd = is_set(record.get("iscrowd"), "iscrowd")
+    return _Object(box, labels[category], joints, area if area > 0 else derived, crowd, outline)
 
 
 def _outline(record: dict[str, Any]) -> Outline:
     shape = record.get("segmentation") or []
     if isinstance(shape, dict):
-        counts, (height, width) = shape["counts"], shape["size"]
-        if not isinstance(counts, str) and (min(counts) < 0 or sum(counts) != height * width):
-            raise DataError("segmentation's counts do not add up to its size.")
-        return shape
+        counts, (height, width) = shape["counts"], (whole_number(side, "size") for side in shape["size"])
+        check_pixels(height, width)
+        if not isinstance(counts, str):
+            counts = [whole_number(count, "counts") for count in counts]
+        # pycocotools would read and write outside the mask.
+        runs = unpacked_runs(counts) if isinstance(counts, str) else counts
+        if min(runs, default=-1) < 0 or sum(runs) != height * width:
+            raise DataError("segmentation's counts do not add up to its size. Export the file again.")
+        return {"size": [height, width], "counts": counts}
     polygons = shape if not shape or isinstance(shape[0], list) else [shape]
     # Fewer than three corners enclose nothing.
     return [numbers(polygon, "segmentation", -1, 2).ravel().tolist() for polygon in polygons if len(polygon) >= 6]

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
-import scipy.io
 
 from poseseg.data.samples import Split
+from poseseg.data.splitting import natural_key
 from poseseg.errors import DataError
+from poseseg.files import Spellings, name_key, tidy_name
+from poseseg.limits import check_pixels
+from poseseg.media import find_images
 from poseseg.structures import Skeleton
 
 _SPLIT_WORD = re.compile(
@@ -43,8 +47,10 @@ def reading(file: Path, record: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise DataError(f"{file}: {record} lacks the field {error}. Add it.") from error
-    except (TypeError, ValueError, AttributeError, IndexError, OverflowError, FileNotFoundError) as error:
+    except (DataError, OSError) as error:
         raise DataError(f"{file}: {record}: {error}") from error
+    except (TypeError, ValueError, AttributeError, IndexError, ArithmeticError, RecursionError) as error:
+        raise DataError(f"{file}: {record} is not as the format has it ({error}). Correct it.") from error
 
 
 def numbers(values: Any, name: str, *shape: int, finite: bool = True) -> np.ndarray:
@@ -52,37 +58,79 @@ def numbers(values: Any, name: str, *shape: int, finite: bool = True) -> np.ndar
     try:
         array = np.array(values, dtype=float).reshape(shape)
     except (TypeError, ValueError) as error:
-        raise DataError(f"{name} must be {' x '.join(map(str, shape)) or 1} numbers, not {values!r:.80}.") from error
+        count = " x ".join("N" if side < 0 else str(side) for side in shape) or 1
+        raise DataError(f"{name} must be {count} numbers, not {values!r:.80}. Write each like 12.5.") from error
     if finite and not (np.abs(array) < 1e15).all():
-        raise DataError(f"{name} must be finite numbers, not {values!r:.80}.")
+        raise DataError(f"{name} must be finite numbers, not {values!r:.80}. Write each like 12.5.")
     return array
 
 
-def read_lines(file: Path) -> list[str]:
-    try:
-        return file.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise DataError(f"{file}: the encoding is not UTF-8 (byte {error.start}). Save it again as UTF-8.") from error
+def whole_number(value: Any, name: str) -> int:
+    """
+    >>> [whole_number(value, "id") for value in (7, 7.0, "7", " 7.0")]
+    [7, 7, 7, 7]
+    """
+    if isinstance(value, int) or (isinstance(value, str) and value.isdecimal()):
+        return int(value)
+    if (number := float(numbers(value, name))) % 1:
+        raise DataError(f"{name} must be a whole number, not {value!r}. Correct it.")
+    return int(number)
 
 
-def read_mat(file: Path) -> dict[str, Any]:
-    try:
-        return scipy.io.loadmat(file)
-    except Exception as error:  # SciPy raises many kinds on a damaged file
-        raise DataError(f"{file}: not a readable MATLAB file ({error}). Save it in version 7 or older.") from error
+def id_text(value: Any) -> str:
+    """One text for 7, 7.0 and "7"."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def is_set(value: Any, name: str) -> bool:
+    """A flag, which tools write as a truth value, a number or text: "false" is not set."""
+    word = id_text(value or 0).lower()
+    if word not in ("0", "false", "no", "1", "true", "yes"):
+        raise DataError(f"{name} must be true or false, not {value!r:.80}. Correct it.")
+    return word in ("1", "true", "yes")
+
+
+def label_text(value: Any, name: str) -> str:
+    """The name of a class or a joint."""
+    if not isinstance(value, str | int):
+        raise DataError(f"{name} must be text, not {value!r:.80}. Put it in quotes.")
+    return tidy_name(str(value))
+
+
+def stated_size(height: Any, width: Any) -> tuple[int, int] | None:
+    """The (height, width) in a label file, or None where it says 0, -1 or nothing."""
+    height, width = (
+        side if isinstance(side, int) else round(float(numbers(side or 0, "a side"))) for side in (height, width)
+    )
+    if min(height, width) <= 0:
+        return None
+    check_pixels(height, width)
+    return height, width
+
+
+def start_of(file: Path, length: int) -> bytes:
+    """Enough to tell a file's format by ASCII words, whatever its encoding: its reader then decodes or refuses it."""
+    with file.open("rb") as stream:
+        return stream.read(length).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
+
+
+def images_in_order(folder: Path) -> list[Path]:
+    """For labels that go with the images by their position: 10 follows 9, and case does not count."""
+    return sorted(find_images(Spellings().find(folder) or folder), key=lambda path: natural_key(name_key(str(path))))
 
 
 def locate_images(file: Path, names: Sequence[str], images: Path | None = None) -> list[Path]:
     """The paths of the images that a label file names, in whichever usual folder holds most of them."""
-    relative = [Path(name.replace("\\", "/")) for name in names]
-    bare = [Path(PureWindowsPath(name).name) for name in names]
-    folders = [images] if images else _usual_folders(file.absolute())
-    probes = range(0, len(names), len(names) // 50 + 1)
+    relative = [name.strip().replace("\\", "/") for name in names]
+    bare = [name.rpartition("/")[2] for name in relative]
+    disk, probes = Spellings(), range(0, len(names), len(names) // 50 + 1)
+    folders = [images] if images else list(filter(None, map(disk.find, _usual_folders(file.absolute()))))
     folder, chosen = max(
-        ((folder, spelling) for spelling in (relative, bare) for folder in folders),
-        key=lambda option: sum((option[0] / option[1][i]).is_file() for i in probes),
+        # Label Studio writes the names as parts of addresses.
+        ((folder, spelling) for spelling in (relative, bare, list(map(unquote, bare))) for folder in folders),
+        key=lambda option: sum(disk.find_file(option[0] / option[1][i]) is not None for i in probes),
     )
-    return [folder / name for name in chosen]
+    return [disk.find(path) or path for path in map(folder.joinpath, chosen)]
 
 
 def _usual_folders(file: Path) -> list[Path]:

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from poseseg.data.formats.common import numbers, read_mat, reading
+from poseseg.data.formats.common import images_in_order, numbers, reading
+from poseseg.data.formats.matlab import read_mat
 from poseseg.data.samples import Annotations, Sample, labelled_instances
 from poseseg.errors import DataError
-from poseseg.media import find_images, image_size
+from poseseg.media import image_size
 from poseseg.structures.outlines import Outlines
 
 FILE_NAME = "polygons.mat"
@@ -15,8 +16,9 @@ _HANDS = ("myleft", "myright", "yourleft", "yourright")
 
 
 def read(file: Path) -> Annotations:
-    content, paths = read_mat(file), find_images(file.parent)
+    content = read_mat(file)
     with reading(file, "the file"):
+        paths = images_in_order(file.parent)
         frames = content["polygons"].ravel()
         if len(frames) != len(paths):
             raise DataError(

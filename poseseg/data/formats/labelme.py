@@ -8,12 +8,12 @@ from collections import Counter
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from poseseg.data.formats.common import Options, reading
+from poseseg.data.formats.common import Options, is_set, label_text, reading, stated_size
 from poseseg.data.formats.labelme_shapes import add_things, shapes_of
 from poseseg.data.formats.pages import Page, assemble, match_images, one_image, read_pages
 from poseseg.data.samples import Annotations, Sample
 from poseseg.errors import DataError, warn
-from poseseg.files import cache_folder, read_json, replacing, write_json
+from poseseg.files import Spellings, cache_folder, read_json, replacing, write_json
 from poseseg.media import image_size
 from poseseg.structures import COCO, LSP, MPII, Skeleton
 from poseseg.structures.anatomy import side_and_part
@@ -30,7 +30,8 @@ def recognises(content: Any) -> bool:
 
 
 def read(contents: dict[Path, dict[str, Any]], root: Path, options: Options) -> list[Page]:
-    stated = {file: _stated_image(file, content, options.images) for file, content in contents.items()}
+    disk = Spellings()
+    stated = {file: _stated_image(file, content, options.images, disk) for file, content in contents.items()}
     matches = match_images([file for file, image in stated.items() if image is None], root, options.images)
 
     def read_page(file: Path, content: dict[str, Any]) -> Page:
@@ -44,12 +45,13 @@ def read(contents: dict[Path, dict[str, Any]], root: Path, options: Options) -> 
     return read_pages(contents, read_page, options.skip_bad)
 
 
-def _stated_image(file: Path, content: dict[str, Any], images: Path | None) -> Path | None:
-    name = PureWindowsPath(str(content.get("imagePath")))
+def _stated_image(file: Path, content: dict[str, Any], images: Path | None, disk: Spellings) -> Path | None:
+    name = PureWindowsPath(str(content.get("imagePath")).strip())
     options = [images / name.name] if images else [file.parent / name.as_posix(), file.parent / name.name]
     if name.stem != file.stem:  # both were renamed, unless nothing of the file's own stem lies beside it
         options.insert(0, (images or file.parent) / f"{file.stem}{name.suffix}")
-    return next((Path(os.path.normpath(option)) for option in options if os.path.isfile(option)), None)  # noqa: PTH113
+    found = disk.find_file(*options)
+    return found and Path(os.path.normpath(found))
 
 
 def _embedded_image(file: Path, name: str) -> Path:
@@ -67,18 +69,20 @@ def _embedded_image(file: Path, name: str) -> Path:
 
 def _page(file: Path, content: dict[str, Any], image: Path, skeleton: Skeleton | None) -> Page:
     with reading(file, "the file"):
-        stated = (int(content.get("imageHeight") or 0), int(content.get("imageWidth") or 0))
-        page = Page(file, image, stated if min(stated) > 0 else image_size(image))
+        page = Page(
+            file, image, stated_size(content.get("imageHeight"), content.get("imageWidth")) or image_size(image)
+        )
         notes, shapes = dict(content.get(NOTES) or {}), list(content["shapes"])
         page.notes = {
             "skeleton": notes.get("skeleton"),
-            "class_names": [str(name) for name in notes.get("class_names", ())],
+            "class_names": [label_text(name, "class_names") for name in notes.get("class_names", ())],
             "video": None if notes.get("video") is None else str(notes["video"]),
-            "model_labelled": bool((content.get("flags") or {}).get(MODEL_LABELLED)),
+            "model_labelled": is_set((content.get("flags") or {}).get(MODEL_LABELLED), MODEL_LABELLED),
         }
     add_things(page, shapes)
-    for name in (name for thing in page.things for name in thing.joints if skeleton):
-        if skeleton and skeleton.find([name]) == [None]:
+    names = list(dict.fromkeys(name for thing in page.things for name in thing.joints))
+    for name, index in zip(names, skeleton.find(names), strict=True) if skeleton else ():
+        if index is None:
             raise DataError(f"{file}: the point {name!r} is no joint of {skeleton}. Correct its label.")
     return page
 
@@ -106,7 +110,8 @@ def _skeleton_of(pages: list[Page]) -> Skeleton | None:
     ranked = sorted(
         (len(order) if rank is None else rank, name) for name, rank in zip(names, order.find(names), strict=True)
     )
-    return Skeleton([name for _, name in ranked])
+    with reading(pages[0].file.parent, "the labels of the points"):
+        return Skeleton([name for _, name in ranked])
 
 
 def _warn_of_typos(counts: Counter[str], pages: list[Page]) -> None:

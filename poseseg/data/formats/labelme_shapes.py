@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from poseseg.data.formats.common import numbers, reading
+from poseseg.data.formats.common import id_text, is_set, label_text, numbers, reading
 from poseseg.data.formats.pages import Page, Thing
 from poseseg.data.samples import coco_flags
 from poseseg.errors import DataError
@@ -30,40 +30,44 @@ def add_things(page: Page, shapes: list[dict[str, Any]]) -> None:
     points: dict[str | None, list[_Joint]] = defaultdict(list)
     for position, shape in enumerate(shapes):
         with reading(page.file, f"shapes[{position}]"):
-            kind, label, flags = shape.get("shape_type") or "polygon", shape["label"].strip(), shape.get("flags") or {}
-            group = None if shape.get("group_id") is None else str(shape["group_id"])
+            kind, flags = (shape.get("shape_type") or "polygon").lower(), shape.get("flags") or {}
+            label = label_text(shape["label"], "label")
+            group = None if shape.get("group_id") in (None, "") else id_text(shape["group_id"])
             if kind == "point":
-                hidden = flags.get("occluded") or str(shape.get("description")).strip() == "1"
+                hidden = is_set(flags.get("occluded"), "occluded") or id_text(shape.get("description")) == "1"
                 x, y = numbers(shape["points"], "points", 2)
                 points[group].append((label, (x, y, 1 if hidden else 2)))
             elif kind not in _REGIONS:
                 page.repairs[f"Skipped shapes of the type {kind!r}"] += 1
             elif region := _region(label, kind, shape, page.size):
-                region.ignore = bool(flags.get("ignore") or shape.get("difficult"))
+                region.ignore = is_set(flags.get("ignore"), "ignore") or is_set(shape.get("difficult"), "difficult")
                 parts[position if group is None else group, label].append(region)
             else:
                 page.repairs["Skipped empty shapes"] += 1
-    things = {key: _merged(regions, page.size) for key, regions in parts.items()}
+    with reading(page.file, "shapes"):
+        things = {key: _merged(regions, page.size) for key, regions in parts.items()}
     page.things = list(things.values())
     by_group = defaultdict(list)
     for (key, _), thing in things.items():
         by_group[key if key in points else None].append(thing)
+    free = _Boxes(by_group[None])
     for group, joints in points.items():
         if group is not None:
             with reading(page.file, f"group {group}"):
-                free = [thing for thing in by_group[None] if not thing.joints]
-                _attach(page, _bodies(by_group[group]) or _holding(_bodies(free), joints), joints)
+                _attach(page, _bodies(by_group[group]) or free.take(joints), joints)
     with reading(page.file, "a point without a group_id"):
         _attach_loose(page, points[None])
 
 
 def _attach_loose(page: Page, joints: list[_Joint]) -> None:
-    bodies = _bodies(page.things)
-    if joints and len(bodies) < 2:
+    if not joints:
+        return
+    if len(bodies := _bodies(page.things)) < 2:
         _attach(page, bodies, joints)
         return
+    boxes = _Boxes(bodies)
     for joint in joints:
-        if not (holders := _holding(bodies, [joint])):
+        if not (holders := [bodies[i] for i in boxes.holding([joint])]):
             raise DataError(f"{joint[0]!r} lies in none of the {len(bodies)} boxes. Give it and its box one group_id.")
         _attach(page, holders, [joint])
 
@@ -73,9 +77,24 @@ def _bodies(things: list[Thing]) -> list[Thing]:
     return [thing for thing in things if thing.name.lower() == "person"] or things
 
 
-def _holding(things: list[Thing], joints: list[_Joint]) -> list[Thing]:
-    middle = np.median([joint[:2] for _, joint in joints], axis=0)
-    return [thing for thing in things if (thing.box[:2] <= middle).all() and (middle <= thing.box[2:]).all()]
+class _Boxes:
+    """Finds the things in which points lie, without a pass in Python over all of them for each."""
+
+    def __init__(self, things: list[Thing]) -> None:
+        self._things, self._sides = things, np.reshape([thing.box for thing in things], (-1, 4)).T.copy()
+        self._free = set(range(len(things)))
+        self._free_people = {i for i, thing in enumerate(things) if thing.name.lower() == "person"}
+
+    def holding(self, joints: list[_Joint]) -> list[int]:
+        (x, y), (x1, y1, x2, y2) = np.median([joint[:2] for _, joint in joints], axis=0), self._sides
+        return np.flatnonzero((x1 <= x) & (x <= x2) & (y1 <= y) & (y <= y2)).tolist()
+
+    def take(self, joints: list[_Joint]) -> list[Thing]:
+        """The holders that were not taken before: people, for as long as any are left."""
+        taken = [i for i in self.holding(joints) if i in (self._free_people or self._free)]
+        self._free.difference_update(taken)
+        self._free_people.difference_update(taken)
+        return [self._things[i] for i in taken]
 
 
 def _attach(page: Page, owners: list[Thing], joints: list[_Joint]) -> None:
@@ -116,7 +135,7 @@ def _merged(regions: list[Thing], size: tuple[int, int]) -> Thing:
     boxes = np.array([region.box for region in regions if not region.outline] or [region.box for region in regions])
     outline: Outline = [polygon for part in outlines if isinstance(part, list) for polygon in part]
     if any(isinstance(part, dict) for part in outlines):
-        outline = run_lengths(Outlines(outlines, size).draw().any(0).numpy())
+        outline = Outlines(outlines, size).union()
     box = np.append(boxes[:, :2].min(0), boxes[:, 2:].max(0))
     return Thing(regions[0].name, box, outline=outline, ignore=any(region.ignore for region in regions))
 

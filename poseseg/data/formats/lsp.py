@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from poseseg.data.formats.common import read_mat, reading
+from poseseg.data.formats.common import images_in_order, numbers, reading
+from poseseg.data.formats.matlab import read_mat
 from poseseg.data.samples import Annotations, Sample, labelled_instances
 from poseseg.errors import DataError
-from poseseg.media import find_images
 from poseseg.ops import enclosing_boxes
 from poseseg.structures import LSP
 
@@ -15,8 +15,9 @@ FILE_NAME = "joints.mat"
 
 
 def read(file: Path, images: Path | None = None) -> Annotations:
-    content, paths = read_mat(file), find_images(images or file.parent / "images")
+    content, folder = read_mat(file), images or file.with_name("images")
     with reading(file, "the file"):
+        paths = images_in_order(folder)
         stored = np.atleast_3d(content["joints"]).astype(float)
         if stored.shape == (len(LSP), 3, len(paths)):  # the extension: 1 is labelled, 0 has no usable position
             joints, knows_hidden = stored.transpose(2, 0, 1), False
@@ -24,7 +25,11 @@ def read(file: Path, images: Path | None = None) -> Annotations:
             joints, knows_hidden = stored.transpose(2, 1, 0), True
             joints[..., 2] = 2 - joints[..., 2]
         else:
-            raise DataError(f"joints is {stored.shape}, which is not 14 x 3 for each of the {len(paths)} images.")
+            raise DataError(
+                f"joints is {stored.shape}, which is not 14 x 3 for each of the {len(paths)} images. "
+                "Restore the folder as it was downloaded."
+            )
+        numbers(joints[joints[..., 2] > 0], "labelled joints", -1)
     boxes = enclosing_boxes(joints[..., :2], joints[..., 2] > 0, margin=0.1)
     samples = [
         Sample(path, labelled_instances(box[None], ["person"], None, LSP, person[None], knows_hidden))

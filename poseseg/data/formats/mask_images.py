@@ -9,8 +9,10 @@ import cv2
 import numpy as np
 
 from poseseg.data.formats.common import Options
+from poseseg.data.formats.pages import named
 from poseseg.data.samples import Annotations, Sample, labelled_instances
 from poseseg.errors import DataError, first_few, warn
+from poseseg.files import name_key
 from poseseg.media import IMAGE_SUFFIXES, files_under, image_size
 from poseseg.media.images import read_mask
 from poseseg.structures.outlines import Outlines, run_lengths
@@ -34,7 +36,7 @@ def read(masks: list[Path], root: Path, options: Options) -> Annotations:
         photos = _photos_by_name(folder, options.images)
         for file in files:
             try:
-                found = photos.get((file.parent.relative_to(folder), _MASK_SUFFIX.sub("", file.stem)), [])
+                found = named(photos.get(_key(file, folder, stem := _MASK_SUFFIX.sub("", file.stem)), []), stem)
                 if len(found) != 1 or found[0] in samples:
                     raise DataError(
                         f"{file} must be the only mask of one photo of its name, but matches "
@@ -50,14 +52,18 @@ def read(masks: list[Path], root: Path, options: Options) -> Annotations:
     return Annotations(list(samples.values()), ["hand"])
 
 
-def _photos_by_name(masks: Path, given: Path | None) -> dict[tuple[Path, str], list[Path]]:
+def _photos_by_name(masks: Path, given: Path | None) -> dict[str, list[Path]]:
     siblings = (folder for folder in masks.parent.iterdir() if re.fullmatch(r"images?|imgs?", folder.name.lower()))
     folder = given or next(siblings, masks.parent)
     photos = defaultdict(list)
     for photo in files_under(folder):
         if photo.suffix.lower() in IMAGE_SUFFIXES and not photo.is_relative_to(masks):
-            photos[photo.parent.relative_to(folder), photo.stem].append(photo)
+            photos[_key(photo, folder, photo.stem)].append(photo)
     return photos
+
+
+def _key(file: Path, top: Path, stem: str) -> str:
+    return name_key(str(file.parent.relative_to(top) / stem))
 
 
 def _sample(photo: Path, file: Path) -> Sample:

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from poseseg.data.formats.common import locate_images, numbers, read_mat, reading, split_in
+from poseseg.data.formats.common import locate_images, numbers, reading, split_in
+from poseseg.data.formats.matlab import read_mat
 from poseseg.data.samples import Annotations, Sample, labelled_instances
 from poseseg.errors import DataError
+from poseseg.files import Spellings
 from poseseg.ops.affine import BOX_PADDING
 from poseseg.structures import MPII
 
@@ -17,7 +19,9 @@ _HEAD_SHARE_OF_DIAGONAL = 0.6
 
 
 def recognises(content: Any) -> bool:
-    return isinstance(content, list) and bool(content) and isinstance(content[0], dict) and "center" in content[0]
+    first = content[0] if isinstance(content, list) and content else None
+    # The COCO results of HRNet and mmpose have a center too.
+    return isinstance(first, dict) and "center" in first and "category_id" not in first
 
 
 def read(file: Path, content: list[dict[str, Any]], images: Path | None = None) -> Annotations:
@@ -25,9 +29,9 @@ def read(file: Path, content: list[dict[str, Any]], images: Path | None = None) 
     people = defaultdict(list)
     for i, record in enumerate(content):
         with reading(file, f"record {i}"):
-            people[str(record["image"])].append(i)
+            people[record["image"].strip()].append(i)
             boxes[i] = _box(numbers(record["center"], "center", 2), float(numbers(record["scale"], "scale")))
-            if "joints" in record:  # the test list has none
+            if "joints" in record or "joints_vis" in record:  # the test list has neither
                 joints[i, :, :2] = numbers(record["joints"], "joints", len(MPII), 2) - 1
                 joints[i, :, 2] = numbers(record["joints_vis"], "joints_vis", len(MPII))
     heads = _head_sizes(file, len(content))
@@ -49,11 +53,11 @@ def _box(centre: np.ndarray, scale: float) -> np.ndarray:
 
 
 def _head_sizes(file: Path, people: int) -> np.ndarray | None:
-    mats = [mat for name in ("gt_valid.mat", "mpii_gt_val.mat") if (mat := file.with_name(name)).is_file()]
-    if not mats or split_in(file.stem) != "val":
+    mat = Spellings().find_file(file.with_name("gt_valid.mat"), file.with_name("mpii_gt_val.mat"))
+    if mat is None or split_in(file.stem) != "val":
         return None
-    content = read_mat(mats[0])
-    with reading(mats[0], "the file"):
+    content = read_mat(mat)
+    with reading(mat, "the file"):
         corners = np.atleast_3d(content["headboxes_src"]).astype(float)
         if corners.shape != (2, 2, people):
             raise DataError(

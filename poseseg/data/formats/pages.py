@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,12 +12,14 @@ import numpy as np
 from poseseg.data.formats.common import split_in
 from poseseg.data.samples import Annotations, Sample, labelled_instances
 from poseseg.errors import DataError, first_few, warn
+from poseseg.files import name_key
 from poseseg.media import DRAWN_MARK, IMAGE_SUFFIXES, files_under
 from poseseg.ops.oks import BODY_SHARE_OF_BOX
 from poseseg.structures import Skeleton
 from poseseg.structures.outlines import Outline, Outlines
 
 Content = TypeVar("Content")
+_FEW_FOLDERS = 20
 
 
 @dataclass
@@ -118,27 +121,51 @@ def match_images(files: Sequence[Path], root: Path, images: Path | None) -> dict
     matched: dict[Path, list[Path]] = {}
     everywhere = None
     for folder, group in by_folder.items():
-        stems = {file.stem for file in group}
-        candidates = [] if images else [image for image in images_in(folder) if image.stem in stems]
+        stems = {name_key(file.stem) for file in group}
+        candidates = [] if images else [image for image in images_in(folder) if name_key(image.stem) in stems]
         if not candidates:
-            everywhere = _index(root, images) if everywhere is None else everywhere
-            candidates = _best_folder(folder, [image for stem in stems for image in everywhere.get(stem, ())])
-        by_stem = defaultdict(list)
-        for image in sorted(candidates):
-            by_stem[image.stem].append(image)
-        matched |= {file: by_stem[file.stem] for file in group}
+            everywhere = everywhere or _ImageIndex(root, images)
+            candidates = _best_folder(folder, everywhere.candidates(folder, stems))
+        by_stem = _by_stem(sorted(candidates))
+        matched |= {file: named(by_stem[name_key(file.stem)], file.stem) for file in group}
     return matched
 
 
-def _index(root: Path, images: Path | None) -> dict[str, list[Path]]:
-    found = list(filter(_is_image, files_under(images or root)))
-    if not found and images is None:  # labels/ was given, or labels/train/
-        folders = [*root.parent.glob("*/"), root.parent, root.parent.parent / "images" / root.name]
-        found = [image for folder in folders if folder.is_dir() for image in images_in(folder)]
+def named(images: list[Path], stem: str) -> list[Path]:
+    """Of a.jpg and A.jpg, the one that is spelt exactly so, if there is one."""
+    return [image for image in images if image.stem == stem] or images
+
+
+def _by_stem(images: Iterable[Path]) -> dict[str, list[Path]]:
     by_stem = defaultdict(list)
-    for image in dict.fromkeys(found):
-        by_stem[image.stem].append(image)
+    for image in images:
+        by_stem[name_key(image.stem)].append(image)
     return by_stem
+
+
+class _ImageIndex:
+    """The images under a data set's folder or beside it."""
+
+    def __init__(self, root: Path, images: Path | None) -> None:
+        found = list(filter(_is_image, files_under(images or root)))
+        if not found and images is None:  # labels/ was given, or labels/train/
+            folders = [*root.parent.glob("*/"), root.parent, root.parent.parent / "images" / root.name]
+            found = [image for folder in dict.fromkeys(folders) if folder.is_dir() for image in images_in(folder)]
+        by_folder = defaultdict(list)
+        for image in found:
+            by_folder[image.parent].append(image)
+        self._all, self._in_folder = _by_stem(found), {folder: _by_stem(own) for folder, own in by_folder.items()}
+        self._folders_with = defaultdict(list)
+        for folder in by_folder:
+            for part in set(folder.parts):
+                self._folders_with[part].append(folder)
+
+    def candidates(self, labels: Path, stems: set[str]) -> list[Path]:
+        """Where every video's folder has a 0001.jpg, only those count that share a rare name with the labels' path."""
+        sharing = (folders for part in labels.parts if len(folders := self._folders_with[part]) <= _FEW_FOLDERS)
+        near = [self._in_folder[folder] for folder in dict.fromkeys(chain.from_iterable(sharing))]
+        found = [image for index in near for stem in stems for image in index.get(stem, ())]
+        return found or [image for stem in stems for image in self._all.get(stem, ())]
 
 
 def _best_folder(labels: Path, candidates: list[Path]) -> list[Path]:
@@ -157,10 +184,11 @@ def _best_folder(labels: Path, candidates: list[Path]) -> list[Path]:
 
 def one_image(file: Path, candidates: list[Path], stated_name: str = "") -> Path:
     """Of a.jpg and a.png, the one that the label file names."""
-    named = [image for image in candidates if image.suffix.lower() == Path(stated_name).suffix.lower()] or candidates
-    if len(named) > 1:
-        raise DataError(f"{file}: it could belong to {named[0].name} or to {named[1].name}. Rename one of them.")
-    return named[0]
+    suffix = Path(stated_name.strip()).suffix.lower()
+    first, *others = [image for image in candidates if image.suffix.lower() == suffix] or candidates
+    if others:
+        raise DataError(f"{file}: it could belong to {first.name} or to {others[0].name}. Rename one of them.")
+    return first
 
 
 def with_images(matches: dict[Path, list[Path]]) -> dict[Path, list[Path]]:

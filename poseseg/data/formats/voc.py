@@ -6,18 +6,19 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from poseseg.data.formats.common import Options, numbers, read_lines, reading
+from poseseg.data.formats.common import Options, numbers, reading, start_of, stated_size
 from poseseg.data.formats.pages import Page, Thing, match_images, one_image, read_pages, with_images
 from poseseg.data.samples import Split
 from poseseg.errors import DataError, warn
+from poseseg.files import Spellings, read_lines, tidy_name
+from poseseg.limits import MAX_MARKUP_BYTES, check_file_size
 from poseseg.media import image_size
 
 _SPLITS: tuple[Split, ...] = ("test", "train", "val")
 
 
 def recognises(file: Path) -> bool:
-    with file.open("rb") as stream:
-        start = stream.read(2000).replace(b"\0", b"")
+    start = start_of(file, 2000).lower()
     return b"<annotation" in start and b"<annotations" not in start
 
 
@@ -27,8 +28,9 @@ def read(files: Sequence[Path], root: Path, options: Options) -> list[Page]:
 
 def listed_splits(folder: Path) -> dict[str, Split]:
     """By stem, from the ImageSets/Main/ beside a folder of XML files."""
-    lists = {split: folder.parent / "ImageSets" / "Main" / f"{split}.txt" for split in _SPLITS}
-    return {line.strip(): split for split, file in lists.items() if file.is_file() for line in read_lines(file)}
+    disk, place = Spellings(), folder.parent / "ImageSets" / "Main"
+    lists = {split: file for split in _SPLITS if (file := disk.find_file(place / f"{split}.txt"))}
+    return {tidy_name(line): split for split, file in lists.items() for line in read_lines(file)}
 
 
 def named_boxes(file: Path) -> list[tuple[str, np.ndarray]]:
@@ -40,12 +42,26 @@ def named_boxes(file: Path) -> list[tuple[str, np.ndarray]]:
 
 
 def _parsed(file: Path) -> ElementTree.Element:
+    """With tags in lower case and without namespaces, in which no object would be found."""
+    check_file_size(file, MAX_MARKUP_BYTES)
+    content = file.read_bytes()
+    if b"<!ENTITY" in content.replace(b"\0", b""):
+        raise DataError(f"{file}: it declares entities, which can grow beyond any limit. Write their text out.")
     try:
-        return ElementTree.parse(file).getroot()
+        tree = ElementTree.fromstring(content)
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise DataError(
-            f"{file}: not valid XML in UTF-8 ({error}). If its encoding is another, save it as UTF-8."
+            f"{file}: not valid XML in UTF-8 ({error}). Correct that place, or save the file as UTF-8."
         ) from error
+    for element in tree.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
+    return tree
+
+
+def _text(parent: ElementTree.Element, path: str) -> str:
+    if len(texts := {(element.text or "").strip() for element in parent.iterfind(path)}) > 1:
+        raise DataError(f"{path} is there twice, with different values. Keep one.")
+    return texts.pop() if texts else ""
 
 
 def _page(file: Path, images: list[Path]) -> Page:
@@ -53,8 +69,8 @@ def _page(file: Path, images: list[Path]) -> Page:
     image = one_image(file, images, tree.findtext("filename") or "")
     page = Page(file, image, image_size(image))
     with reading(file, "size"):
-        stated = tuple(round(float(tree.findtext(f"size/{side}", "").strip() or 0)) for side in ("height", "width"))
-    if all(stated) and stated != page.size:
+        stated = stated_size(_text(tree, "size/height"), _text(tree, "size/width"))
+    if stated and stated != page.size:
         cause = "its EXIF orientation was ignored" if stated == page.size[::-1] else "it was resized"
         raise DataError(
             f"{file}: size is {stated[1]}x{stated[0]}, but {image.name} is {page.size[1]}x{page.size[0]}: probably "
@@ -64,12 +80,12 @@ def _page(file: Path, images: list[Path]) -> Page:
 
 
 def _with_objects(page: Page, tree: ElementTree.Element) -> Page:
-    for position, element in enumerate(tree.findall("object"), 1):
+    for position, element in enumerate([*tree.iterfind("object"), *tree.iterfind("objects/object")], 1):
         with reading(page.file, f"object {position}"):
-            name = element.findtext("name", "").strip()
+            name = tidy_name(_text(element, "name"))
             if not name:
                 raise KeyError("name")
-            corners = [numbers(element.findtext(f"bndbox/{tag}"), tag) for tag in ("xmin", "ymin", "xmax", "ymax")]
+            corners = [numbers(_text(element, f"bndbox/{tag}"), tag) for tag in ("xmin", "ymin", "xmax", "ymax")]
         low, high = np.sort(np.reshape(corners, (2, 2)), 0)
         if (low == high).any():
             page.repairs["Skipped empty boxes"] += 1
