@@ -1,9 +1,11 @@
 """From a folder or a file to `Annotations`, whatever the format."""
 
+import gc
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +25,19 @@ _LISTS: dict[str, Any] = {"coco": coco, "mpii": mpii, "3doh50k": doh50k}
 _LABELME_KEY = re.compile(rb'"(shapes|imageData)"')
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Labels form no cycles, but so many new objects make Python search all that it has, torch's included, for some."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collecting()
 def read_annotations(
     path: PathLike,
     images: PathLike | None = None,
@@ -98,7 +113,7 @@ def _readers(root: Path, files: list[Path], options: Options, prefer: str) -> di
 
     def from_voc() -> Annotations:
         pages = voc.read(xml, root, options)
-        lists = {folder: voc.listed_splits(folder) for folder in {file.parent for file in xml}}
+        lists = {top: voc.listed_splits(top) for top in {file.parent.parent for file in xml}}
         return _with_splits(assemble(pages, None), pages, root, lists)
 
     def from_text() -> Annotations:
@@ -162,7 +177,7 @@ def _with_splits(found: Annotations, pages: list[Page], root: Path, lists: dict[
     if left_out := [image.name for image in unlabelled_neighbours(page.image for page in pages)]:
         warn(f"Left out {len(left_out)} images without a usable label file: {first_few(left_out)}.")
     splits = [
-        lists.get(page.file.parent, {}).get(tidy_name(page.file.stem)) or _folder_split(page.file.parent, root)
+        lists.get(page.file.parent.parent, {}).get(tidy_name(page.file.stem)) or _folder_split(page.file.parent, root)
         for page in pages
     ]
     return replace(found, samples=[replace(sample, split=split) for sample, split in zip(found, splits, strict=True)])

@@ -2,7 +2,6 @@
 
 import io
 import os
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, TypeAlias
@@ -96,7 +95,7 @@ def _opened(path: PathLike | io.BytesIO) -> Iterator[Image.Image]:
         raise DataError(
             f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels. Shrink the image."
         ) from error
-    except (OSError, SyntaxError, ValueError, TypeError, struct.error) as error:
+    except Exception as error:  # Pillow raises many kinds on a damaged file
         raise DataError(f"{path}: not a readable image ({error}). Formats: {', '.join(_FORMATS)}.") from error
 
 

@@ -17,10 +17,11 @@ def write_card(
     arguments = {
         key: Path(v).name if key == "detector" and v and Path(v).exists() else v for key, v in arguments.items()
     }
+    example = "keypoints" if "frames" in arguments else '"photo.jpg"'
     sections = [
         "---\nlibrary_name: poseseg\ntags: [poseseg]\n---",
         f"# {model}",
-        '```python\nimport poseseg\n\nmodel = poseseg.load("this folder or Hub id")\nmodel.predict("photo.jpg")\n```',
+        f'```python\nimport poseseg\n\nmodel = poseseg.load("this folder or Hub id")\nmodel.predict({example})\n```',
         f"## Settings\n\n{_code_block(arguments)}",
         f"## Training and scores\n\n{_code_block(facts) if facts else 'poseseg has not trained these weights.'}",
         "## Data, terms and known failures\n\nNot stated by the author of these weights.",

@@ -1,10 +1,11 @@
 """Reading a pickle of containers and arrays without running anything that it names."""
 
 import math
+import mmap
 import pickle
 import pickletools
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -72,18 +73,20 @@ class _PlainUnpickler(pickle.Unpickler):
 def load_plain(file: Path) -> Any:
     with file.open("rb") as stream:
         try:
-            _check_declared_sizes(stream)
-            stream.seek(0)
+            with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as view:  # it reads no more than is there
+                _check_declared_sizes(view)
             content = _PlainUnpickler(stream, encoding="latin1").load()
             _check_references(content, stream.tell())
         except Exception as error:  # a damaged pickle raises many kinds
-            raise DataError(f"{file} was refused: {error}. It may hold only lists, dicts and number arrays.") from error
+            raise DataError(
+                f"{file} was refused ({error}). It may hold only lists, dicts and number arrays."
+            ) from error
     return content
 
 
-def _check_declared_sizes(stream: BinaryIO) -> None:
+def _check_declared_sizes(view: Any) -> None:
     """The unpickler allocates whatever length or memo slot it is told of. genops fails where the bytes are missing."""
-    for count, (operation, argument, _) in enumerate(pickletools.genops(stream)):
+    for count, (operation, argument, _) in enumerate(pickletools.genops(view)):
         if operation.name.endswith("PUT") and int(argument or 0) > count:
             raise pickle.UnpicklingError("it refers to more objects than it has")
 

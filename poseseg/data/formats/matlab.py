@@ -22,8 +22,9 @@ _COMPLEX_FLAG = 0x800
 def read_mat(file: Path) -> dict[str, Any]:
     limits.check_file_size(file, limits.MAX_MATLAB_BYTES)
     try:
-        if scipy.io.matlab.matfile_version(file)[0] == 1:
-            _check_variables(memoryview(file.read_bytes()))
+        if scipy.io.matlab.matfile_version(file)[0] != 1:  # version 4 cannot hold labels, and 7.3 is HDF5
+            raise DataError("its version is not 5, 6 or 7")
+        _check_variables(memoryview(file.read_bytes()))
         return scipy.io.loadmat(file)
     except Exception as error:  # SciPy raises many kinds on a damaged file
         raise DataError(f"{file}: not a readable MATLAB file ({error}). Save it in version 7 or older.") from error

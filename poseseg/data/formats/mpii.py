@@ -63,4 +63,5 @@ def _head_sizes(file: Path, people: int) -> np.ndarray | None:
             raise DataError(
                 f"headboxes_src is {corners.shape}, but {file.name} lists {people} people. Use its own .mat."
             )
+        numbers(corners, "headboxes_src", -1)
     return _HEAD_SHARE_OF_DIAGONAL * np.linalg.norm(corners[1] - corners[0], axis=0)

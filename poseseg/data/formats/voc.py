@@ -26,9 +26,9 @@ def read(files: Sequence[Path], root: Path, options: Options) -> list[Page]:
     return read_pages(with_images(match_images(files, root, options.images)), _page, options.skip_bad)
 
 
-def listed_splits(folder: Path) -> dict[str, Split]:
-    """By stem, from the ImageSets/Main/ beside a folder of XML files."""
-    disk, place = Spellings(), folder.parent / "ImageSets" / "Main"
+def listed_splits(top: Path) -> dict[str, Split]:
+    """By stem, from the ImageSets/Main/ in the folder that holds the folder of XML files."""
+    disk, place = Spellings(), top / "ImageSets" / "Main"
     lists = {split: file for split in _SPLITS if (file := disk.find_file(place / f"{split}.txt"))}
     return {tidy_name(line): split for split, file in lists.items() for line in read_lines(file)}
 

@@ -173,6 +173,8 @@ def _skeleton(
         if len({tuple(joints) for joints in names.values()}) > 1:
             raise DataError("the classes have different joints, but a model has one skeleton.")
         names = next(iter(names.values()), None)
+    if isinstance(names, list):
+        names = [label_text(name, "a joint's name") for name in names]
     if given is None and not names and flip == COCO.flip and classes == ["person"]:
         warn(f"{file} has no kpt_names. Its class and flip_idx are COCO's, so its joints are taken to be COCO's too.")
         given = COCO
