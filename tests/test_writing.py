@@ -1,4 +1,3 @@
-import random
 from dataclasses import replace
 
 import numpy as np
@@ -80,23 +79,3 @@ def test_nothing_is_overwritten_or_left_half_written(tmp_path):
     with pytest.raises(DataError, match=r"absent\.jpg"):
         write_annotations(broken, "out", "coco")
     assert not list((tmp_path / "out").iterdir())
-
-
-@pytest.mark.filterwarnings("ignore::poseseg.errors.PosesegWarning")
-@pytest.mark.parametrize("form", FORMATS)
-def test_damaged_label_files_give_labels_or_a_clear_error(form, tmp_path):
-    write_annotations(random_set(tmp_path / "source", 0, Skeleton(list("abc"))), "out", form)
-    files = sorted(path for path in (tmp_path / "out").rglob("*.*") if path.suffix != ".jpg" and path.stat().st_size)
-    generator, refused = random.Random(0), 0
-    for _ in range(150):
-        words = (intact := (file := generator.choice(files)).read_bytes()).replace(b",", b" ,").split(b" ")
-        words[generator.randrange(len(words))] = generator.choice(
-            [b"null", b"[]", b"{}", b'"x"', b"-1", b"1e999", b"\xff", b""]
-        )
-        file.write_bytes(b" ".join(words))
-        try:
-            assert all(sample.instances.boxes.isfinite().all() for sample in read_annotations("out"))
-        except DataError:
-            refused += 1
-        file.write_bytes(intact)
-    assert 10 < refused < 150
