@@ -197,6 +197,8 @@ def test_labelimg_frames_choose_the_person_and_the_moment(tmp_path, monkeypatch)
     assert (walking.label, walking.video, falling.label) == ("walking", "cam1", "falling")
     assert walking.motion.keypoints[..., 0].max() < 300 < falling.motion.keypoints[..., 0].min()
     assert falling.motion.times[[0, -1]] == pytest.approx([2.8, 4.9])
+    monkeypatch.delattr("av.open")  # a second run decodes nothing
+    assert np.array_equal(read_clips("set", pose_model=actors).clips[1].motion.times, falling.motion.times)
 
 
 def test_the_command_line_fine_tunes_and_scores_by_class(tmp_path, capsys):

@@ -1,6 +1,7 @@
 """Reading and writing video, and following people through it."""
 
 import json
+import struct
 from fractions import Fraction
 from pathlib import Path
 
@@ -63,6 +64,29 @@ def test_times_come_from_stamps_and_not_from_the_header():
     assert (np.diff(bare) > 0).all()
     Path("joined.ts").write_bytes(2 * encode("part.ts", range(0, 200, 40)).read_bytes())
     np.testing.assert_allclose(np.diff([frame.time for frame in read_frames(Path("joined.ts"))]), [0.04] * 9, atol=0.01)
+
+
+@pytest.mark.parametrize(("rate", "count"), [(0, 10), (25, 0), (25, 3), (25, 1000)])
+def test_a_header_with_no_rate_or_a_wrong_frame_count_loses_no_frame(rate, count):
+    with av.open("a.avi", "w") as container:
+        stream = container.add_stream("mpeg4", 25, width=64, height=48)
+        for frame in [*(av.VideoFrame.from_ndarray(MARKED, "rgb24") for _ in range(10)), None]:
+            container.mux(stream.encode(frame))
+    content = bytearray(Path("a.avi").read_bytes())
+    main_header, stream_header = content.index(b"avih") + 8, content.index(b"strh") + 8
+    struct.pack_into("<I12xI", content, main_header, rate and 10**6 // rate, count)
+    struct.pack_into("<III", content, stream_header + 24, rate, 0, count)
+    Path("a.avi").write_bytes(content)
+    times = [frame.time for frame in read_frames(Path("a.avi"))]
+    assert times == pytest.approx(np.arange(10) / 25)
+    again = write_video(Path("out.mp4"), [MARKED] * 10, times)
+    assert [frame.time for frame in read_frames(again)] == pytest.approx(times)
+
+
+def test_a_title_that_is_not_utf8_does_no_harm():
+    content = encode("a.mkv", [0, 40]).read_bytes()
+    Path("a.mkv").write_bytes(content.replace(b"Lavf", "工地".encode("gbk")))
+    assert len(list(read_frames(Path("a.mkv")))) == 2
 
 
 def test_an_unfinished_video_plays_and_a_failed_write_raises():

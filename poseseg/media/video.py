@@ -1,7 +1,7 @@
 """Frames of a video file, upright and with their own timestamps."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,7 +48,9 @@ def timed(container: Any) -> Iterator[tuple[float, Any]]:
 
 
 def upright_rgb(frame: Any) -> np.ndarray:
-    image, turn = frame.to_ndarray(format="rgb24"), _TURNS.get(round(frame.rotation / 90) % 4)
+    image, turn = frame.to_ndarray(format="rgb24"), None
+    with suppress(ValueError):  # a display matrix that scales by zero has no angle
+        turn = _TURNS.get(round(frame.rotation / 90) % 4)
     return np.ascontiguousarray(image) if turn is None else cv2.rotate(image, turn)
 
 

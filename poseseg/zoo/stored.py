@@ -1,7 +1,6 @@
 """A model at rest: a weights folder or a Lightning checkpoint, and how to find and read either."""
 
 import hashlib
-import math
 import re
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -97,12 +96,10 @@ def check_header(header: Any, where: PathLike) -> dict[str, Any]:
 
 def _check_arguments(arguments: dict[str, Any]) -> None:
     """What a constructor would spend memory on before any tensor could contradict it."""
-    if any(isinstance(v, float) and math.isnan(v) for v in limits.nested_values(arguments, limits.MAX_VALUES)):
-        raise DataError("one is NaN. Correct it.")
-    for key in arguments.keys() & _SIZES:
-        sides = arguments[key] if isinstance(arguments[key], list | tuple) else [arguments[key]]
-        if not all(side is None or (isinstance(side, int) and 0 < side <= limits.MAX_INPUT_SIDE) for side in sides):
-            raise DataError(f"{key} must be whole numbers from 1 to the limit of {limits.MAX_INPUT_SIDE}. Correct it.")
+    for key, argument in arguments.items():
+        for value in limits.nested_values(argument, limits.MAX_VALUES):
+            if key in _SIZES and isinstance(value, int | float) and value > limits.MAX_INPUT_SIDE:
+                raise DataError(f"{key} is over the limit of {limits.MAX_INPUT_SIDE}. Correct it.")
 
 
 def _header_of(config: Path) -> dict[str, Any]:

@@ -89,6 +89,8 @@ def _check_declared_sizes(view: Any) -> None:
     for count, (operation, argument, _) in enumerate(pickletools.genops(view)):
         if operation.name.endswith("PUT") and int(argument or 0) > count:
             raise pickle.UnpicklingError("it refers to more objects than it has")
+        if operation.name == "FRAME" and int(argument or 0) > len(view):
+            raise pickle.UnpicklingError("it is cut short")
 
 
 def _check_references(content: Any, file_bytes: int) -> None:
