@@ -24,9 +24,9 @@ from poseseg import limits
 from poseseg.cli.lightning_cli import ZooCLI
 from poseseg.data import read_clips
 from poseseg.media import read_image
+from tests.changes import each, entries, parsed, sub, text
 from tests.clean_sets import SETS, put
 from tests.fuzzing import WEIGHTS, cap_memory, use_labels
-from tests.variants import each, entries, parsed, sub, text
 
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
 ENTITIES = '<!ENTITY e0 "x">' + "".join(f'<!ENTITY e{i + 1} "&e{i};&e{i};">' for i in range(40))

@@ -7,9 +7,10 @@ import pytest
 
 from poseseg.cli.lightning_cli import ZooCLI
 from poseseg.errors import DataError
+from tests.changes import Refused, added, both, of_names, of_text, sub, text
 from tests.clean_sets import HELMET, SETS, meaning, put
 from tests.figures import write_actions
-from tests.variants import VARIANTS, Refused, added, both, of_names, of_text, sub, text
+from tests.variants import VARIANTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::poseseg.errors.PosesegWarning", "ignore:__array__")
 

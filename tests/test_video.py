@@ -83,6 +83,13 @@ def test_a_header_with_no_rate_or_a_wrong_frame_count_loses_no_frame(rate, count
     assert [frame.time for frame in read_frames(again)] == pytest.approx(times)
 
 
+def test_a_display_matrix_without_an_angle_turns_nothing():
+    content = bytearray(encode("a.mp4", [0, 40]).read_bytes())
+    struct.pack_into(">I", content, content.index(b"tkhd") + 44, 0)
+    Path("a.mp4").write_bytes(content)
+    assert [frame.image.shape[:2] for frame in read_frames(Path("a.mp4"))] == [(48, 64)] * 2
+
+
 def test_a_title_that_is_not_utf8_does_no_harm():
     content = encode("a.mkv", [0, 40]).read_bytes()
     Path("a.mkv").write_bytes(content.replace(b"Lavf", "工地".encode("gbk")))
