@@ -12,11 +12,11 @@ from PIL import ExifTags, Image, ImageOps
 
 from poseseg.errors import DataError
 from poseseg.files import PathLike, replacing
+from poseseg.limits import MAX_PIXELS
 
 ImageLike: TypeAlias = PathLike | io.BytesIO | Image.Image | np.ndarray | torch.Tensor
 ChannelOrder: TypeAlias = Literal["rgb", "bgr"]
 
-MAX_PIXELS = 150_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 _SIDEWAYS = (5, 6, 7, 8)
 _MOST_MASK_LEVELS = 16
@@ -92,8 +92,10 @@ def _opened(path: PathLike | io.BytesIO) -> Iterator[Image.Image]:
     except FileNotFoundError:
         raise
     except Image.DecompressionBombError as error:
-        raise DataError(f"{path}: larger than {MAX_PIXELS // 10**6} megapixels. Shrink the image.") from error
-    except (OSError, SyntaxError, ValueError) as error:
+        raise DataError(
+            f"{path}: larger than the limit of {MAX_PIXELS // 10**6} megapixels. Shrink the image."
+        ) from error
+    except Exception as error:  # Pillow raises many kinds on a damaged file
         raise DataError(f"{path}: not a readable image ({error}). Formats: {', '.join(_FORMATS)}.") from error
 
 
