@@ -189,7 +189,7 @@ KINDS = {form: (write, LABEL_FILES, of_folder(use_labels)) for form, write in SE
         "",
         lambda file, folder: list(read_frames(file)),
     ),
-    "weights": (WEIGHTS, "json", of_folder(open_stored)),
+    "weights": (WEIGHTS, "json", of_folder(poseseg.load)),
     "checkpoint": (copied("checkpoint_v1.ckpt"), "", lambda file, folder: open_stored(file)),
     "foreign": (write_foreign, "", lambda file, folder: read_foreign(file)),
 }

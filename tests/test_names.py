@@ -104,3 +104,10 @@ def test_they_survive_training_its_csv_log_the_card_and_the_score_table(capsys):
     assert main(["validate", "--model=mine", *options]) == 0
     printed = capsys.readouterr().out
     assert all(f"│ {name} " in printed for name in NAMES)
+
+
+def test_lightning_prints_them_in_its_table_of_scores(trainer, capsys):
+    data = poseseg.DetectionDataModule(labelled(Path("set"), "abcde"))
+    trainer().validate(poseseg.YOLOv5Swin("tiny", class_names=NAMES, image_size=64), data)
+    printed = capsys.readouterr().out
+    assert all(f"val/AP50/{name}" in printed for name in ("[/red]", "[bold]a"))

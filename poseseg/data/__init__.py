@@ -1,5 +1,6 @@
 """Label formats, training transforms and DataModules."""
 
+from poseseg.codecs.motion import Motion
 from poseseg.data.actions import ActionDataModule, Clip, Clips, MotionAugmentation, read_clips, write_clips
 from poseseg.data.augmentation import PoseAugmentation
 from poseseg.data.detection import DetectionDataModule
@@ -23,6 +24,7 @@ __all__ = [
     "HandDataModule",
     "Inspection",
     "MosaicAugmentation",
+    "Motion",
     "MotionAugmentation",
     "PoseAugmentation",
     "PoseDataModule",

@@ -81,22 +81,24 @@ class Instances:
     def __post_init__(self) -> None:
         if self.boxes.ndim != 2 or self.boxes.shape[1] != 4:
             raise ValueError(f"boxes must have the shape (N, 4), not {tuple(self.boxes.shape)}.")
+        count = len(self)
         for name, tensor in self.tensors().items():
-            if len(tensor) != len(self):
+            if tensor.shape[0] != count:
                 raise ValueError(f"{name} has {len(tensor)} rows, but there are {len(self)} boxes.")
             if name in _PER_JOINT and self.skeleton is not None and tensor.shape[1] != len(self.skeleton):
                 raise ValueError(f"{name} has {tensor.shape[1]} joints, but the skeleton has {len(self.skeleton)}.")
 
     def tensors(self) -> dict[str, Tensor]:
         """The per-instance fields that are set."""
-        return {name: tensor for name in _PER_INSTANCE if (tensor := vars(self)[name]) is not None}
+        fields = vars(self)
+        return {name: tensor for name in _PER_INSTANCE if (tensor := fields[name]) is not None}
 
     def with_fields(self, **fields: Any) -> Self:
         """A copy with some fields set anew."""
         return type(self)(**vars(self) | fields)
 
     def __len__(self) -> int:
-        return len(self.boxes)
+        return self.boxes.shape[0]
 
     def __getitem__(self, index: int | slice | Sequence[int] | Tensor | np.ndarray) -> Self:
         """Select instances. A single index keeps the first axis, with length 1."""

@@ -227,6 +227,7 @@ class Deployable(StoredModel):
         return super().stored()
 
     def setup(self, stage: str) -> None:
+        super().setup(stage)
         if stage == "fit":
             self._require_weights("trained")
 

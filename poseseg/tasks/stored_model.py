@@ -79,11 +79,11 @@ class StoredModel(L.LightningModule):
     def from_stored(cls, stored: Stored, **overrides: Any) -> Self:
         try:
             model = cls(**cls.fine_tuning | stored.arguments | overrides)
-        except TypeError as error:
-            if overrides:
+            model.take_weights(stored)
+        except (TypeError, ValueError, LookupError, ArithmeticError, AttributeError) as error:
+            if overrides or isinstance(error, WeightsError):
                 raise
             raise WeightsError(f"The arguments stored in {stored.name} do not fit {cls.__name__}: {error}") from error
-        model.take_weights(stored)
         return model.eval()
 
     def take_weights(self, stored: Stored) -> None:

@@ -12,6 +12,7 @@ import torch
 from lightning.pytorch.callbacks import Callback, Timer, WeightAveraging
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from PIL import Image
+from rich.markup import escape
 from torch import Tensor, nn
 
 from poseseg.errors import TrainingError
@@ -126,7 +127,8 @@ class TrainableModel(Deployable):
         if self.trainer.sanity_checking:
             return
         stage = "test" if self.trainer.testing else "val"
-        logged = {f"{stage}/{name}": value for name, value in scores.items() if not np.isnan(value)}
+        # Lightning prints the names through rich, to which a class called "vest [red]" would be markup.
+        logged = {f"{stage}/{escape(name)}": value for name, value in scores.items() if not np.isnan(value)}
         for name, value in logged.items():
             self.log(name, value, prog_bar=name.partition("/")[2] in _IN_PROGRESS_BAR, sync_dist=True, reduce_fx="max")
         if self.trainer.state.fn == "fit":

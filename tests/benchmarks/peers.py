@@ -130,7 +130,11 @@ def hands():
 def actions():
     models = ours("stgcn_s")
     for count in (1, 10):
-        windows = np.random.default_rng(0).uniform(-1, 1, (200, count, 3, models["poseseg, plain"].codec.frames, 17)).astype(np.float32)
+        windows = (
+            np.random.default_rng(0)
+            .uniform(-1, 1, (200, count, 3, models["poseseg, plain"].codec.frames, 17))
+            .astype(np.float32)
+        )
         jobs = {"the bare network, eager": each(models["poseseg, plain"].network, torch.from_numpy(windows))}
         race(f"ST-GCN, {count} windows", jobs | {name: each(m.classify, windows) for name, m in models.items()}, 200)
 
