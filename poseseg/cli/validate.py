@@ -1,7 +1,6 @@
 """`poseseg validate`"""
 
 import rich
-from rich.markup import render
 from rich.table import Table
 from rich.text import Text
 
@@ -16,7 +15,7 @@ def main(arguments: list[str]) -> None:
     (logged,) = cli.trainer.validate(cli.model, datamodule=cli.datamodule, verbose=False)
     if not cli.trainer.is_global_zero:
         return
-    scores = {render(name, emoji=False).plain.removeprefix("val/"): value for name, value in logged.items()}
+    scores = {name.removeprefix("val/"): value for name, value in logged.items()}
     items = "clips" if "F1" in scores else "photos"
     print(f"{cli.model!r} on {len(cli.datamodule.val_set)} {items}. All figures are percentages.")
     for table in (

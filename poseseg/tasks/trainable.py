@@ -127,8 +127,10 @@ class TrainableModel(Deployable):
         if self.trainer.sanity_checking:
             return
         stage = "test" if self.trainer.testing else "val"
-        # Lightning prints the names through rich, to which a class called "vest [red]" would be markup.
-        logged = {f"{stage}/{escape(name)}": value for name, value in scores.items() if not np.isnan(value)}
+        loop = self.trainer.test_loop if self.trainer.testing else self.trainer.validate_loop
+        # Lightning's table goes through rich, to which a class called "vest [red]" would be markup.
+        spelt = escape if loop.verbose and self.trainer.state.fn != "fit" else str
+        logged = {f"{stage}/{spelt(name)}": value for name, value in scores.items() if not np.isnan(value)}
         for name, value in logged.items():
             self.log(name, value, prog_bar=name.partition("/")[2] in _IN_PROGRESS_BAR, sync_dist=True, reduce_fx="max")
         if self.trainer.state.fn == "fit":
