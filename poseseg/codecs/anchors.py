@@ -59,9 +59,8 @@ class Positives(NamedTuple):
     cells: Tensor
 
 
-def candidates(raw: Tensor) -> Tensor:
-    """One level's (B, anchors, H, W, values) as (B, N, values), in the order in which a convolution leaves them."""
-    return raw.permute(0, 2, 3, 1, 4).flatten(1, 3)
+def _from_cell(offsets: Tensor, cells: Tensor, strides: Tensor) -> Tensor:
+    return offsets * (2 * strides) + (cells - 0.5) * strides
 
 
 @dataclass(frozen=True)
@@ -98,21 +97,25 @@ class AnchorCodec:
     def joints(self, raw: Tensor, origins: Tensor) -> tuple[Tensor, Tensor]:
         """Raw outputs (..., 3 K) at cells (..., 3), as x, y, stride, to joints (..., K, 2) and logits (..., K)."""
         values = raw.float().unflatten(-1, (raw.shape[-1] // 3, 3))
-        return (2 * values[..., :2] - 0.5 + origins[..., None, :2]) * origins[..., None, 2:], values[..., 2]
+        return _from_cell(values[..., :2], origins[..., None, :2], origins[..., None, 2:]), values[..., 2]
+
+    def all_joints(self, outputs: AnchorOutputs, origins: Tensor) -> tuple[Tensor, Tensor]:
+        """Every candidate's joints (B, K, 2, N) and logits (B, K, N). Runtimes are slow along a last axis of two."""
+        planes = torch.cat([raw.permute(0, 4, 1, 2, 3).flatten(2) for raw in outputs.joints], 2).float()
+        offsets, logits = planes.unflatten(1, (planes.shape[1] // 3, 3)).split([2, 1], 2)
+        return _from_cell(offsets, origins.T[:2], origins.T[2]), logits.squeeze(2)
 
     def decode(self, outputs: AnchorOutputs) -> tuple[Tensor, Tensor, Tensor]:
         """Every candidate's box (B, N, 4), its class scores (B, N, classes), and the origin (N, 3) of its joints."""
         boxes, scores, origins = [], [], []
         for level, raw in enumerate(outputs.boxes):
             rows, columns = (torch.arange(side, device=raw.device) for side in raw.shape[2:4])
-            cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).flatten(0, 1)
-            cells = cells[:, None].expand(-1, ANCHORS_PER_LEVEL, -1)
-            anchors, raw = self.anchors(level, raw).expand_as(cells), candidates(raw)
-            boxes.append(self.boxes(raw, cells.flatten(0, 1), anchors.flatten(0, 1), level))
-            chances = raw[..., 4:].float().sigmoid()
+            cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
+            boxes.append(self.boxes(raw, cells, self.anchors(level, raw)[:, None, None], level).flatten(1, 3))
+            chances = raw[..., 4:].float().sigmoid().flatten(1, 3)
             # A lone class has nothing to be told apart from, so its output is never trained.
             scores.append(chances[..., :1] * chances[..., 1:] if chances.shape[2] > 2 else chances[..., :1])
-            origins.append(self.origins(cells.flatten(0, 1), level))
+            origins.append(self.origins(cells.flatten(0, 1), level).repeat(ANCHORS_PER_LEVEL, 1))
         return torch.cat(boxes, 1), torch.cat(scores, 1), torch.cat(origins)
 
     def origins(self, cells: Tensor, level: int) -> Tensor:

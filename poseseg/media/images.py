@@ -4,8 +4,9 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
+import cv2
 import numpy as np
 import torch
 from PIL import ExifTags, Image, ImageOps
@@ -19,6 +20,7 @@ ChannelOrder: TypeAlias = Literal["rgb", "bgr"]
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM")
 _SIDEWAYS = (5, 6, 7, 8)
+_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # EXIF's orientations, to OpenCV's flips after any transposition
 _MOST_MASK_LEVELS = 16
 _JPEG_NOISE = 16
 
@@ -32,6 +34,12 @@ def read_image(image: ImageLike, channel_order: ChannelOrder = "rgb") -> np.ndar
         raise ValueError(f"channel_order must be 'rgb' or 'bgr', not {channel_order!r}.")
     if isinstance(image, str | os.PathLike | io.BytesIO):
         with _opened(image) as picture:
+            if (
+                picture.format in ("JPEG", "MPO")
+                and picture.mode == "RGB"
+                and (pixels := _decode_jpeg(picture)) is not None
+            ):
+                return pixels
             ImageOps.exif_transpose(picture, in_place=True)
             return _from_pil(picture)
     if isinstance(image, Image.Image):
@@ -97,6 +105,18 @@ def _opened(path: PathLike | io.BytesIO) -> Iterator[Image.Image]:
         ) from error
     except Exception as error:  # Pillow raises many kinds on a damaged file
         raise DataError(f"{path}: not a readable image ({error}). Formats: {', '.join(_FORMATS)}.") from error
+
+
+def _decode_jpeg(picture: Any) -> np.ndarray | None:
+    """Pillow's pixels without its two copies, which take as long as the decoding. None leaves the error to Pillow."""
+    orientation = picture.getexif().get(ExifTags.Base.Orientation)
+    picture.fp.seek(0)
+    pixels = cv2.imdecode(
+        np.frombuffer(picture.fp.read(), np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+    )
+    if pixels is not None and orientation in _SIDEWAYS:
+        pixels = cv2.transpose(pixels)
+    return cv2.flip(pixels, _FLIPS[orientation]) if pixels is not None and orientation in _FLIPS else pixels
 
 
 def _from_pil(picture: Image.Image) -> np.ndarray:

@@ -1,10 +1,11 @@
 """ONNX Runtime and OpenVINO on a CPU, behind one call: tensors in, named tensors out."""
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +19,15 @@ Plan = Callable[[Arrays], Arrays]
 # A plan for one size saves a few milliseconds a call, and takes most of a second to make.
 CALLS_TO_SPECIALISE = 50
 _MOST_PLANS = 4
+_SMALL_ITEM = 10_000  # values, below which a call for each item costs more than a free batch size
 _PRECISION = "INFERENCE_PRECISION_HINT"
+
+
+class Request(NamedTuple):
+    """The lengths that a plan fixes, and whether it gives each item a core, and not all cores to each in turn."""
+
+    first_axes: tuple[int, ...]
+    many: bool = False
 
 
 class CpuEngine:
@@ -36,10 +45,10 @@ class CpuEngine:
     def __init__(self, graph: bytes, reduced_precision: bool = False, weights: bytes = b"") -> None:
         self.graph, self.reduced_precision, self.weights = graph, reduced_precision, weights
         self.threads = torch.get_num_threads()
-        self._lock, self._requests = threading.Lock(), Counter[tuple[Any, bool]]()
-        self._plans: dict[tuple[Any, bool], Plan] = {}
+        self._lock, self._requests = threading.Lock(), Counter[Request]()
+        self._plans: dict[Request, Plan] = {}
         self._has_free_size = False
-        self._general = self._plan(None, many=False)
+        self._general = self._plan(Request((1,)))
 
     def __repr__(self) -> str:
         return f"{self.runtime}, {'int8' if b'QuantizeLinear' in self.graph else self.precision}"
@@ -50,29 +59,36 @@ class CpuEngine:
     def __call__(self, *inputs: Tensor) -> Outputs:
         arrays = [np.ascontiguousarray(tensor.numpy(force=True)) for tensor in inputs]
         with self._lock:
-            answers = self._choose(arrays[0].shape[1:3] if self._has_free_size else None, len(arrays[0]) > 1)(arrays)
+            answers = self._choose(arrays[0].shape)(arrays)
         return dict(zip(self.outputs, map(torch.from_numpy, answers), strict=True))
 
-    def _choose(self, size: Any, many: bool) -> Plan:
-        if size is not None or many:
-            self._requests[request := (size, many)] += 1
-            if self._requests[request] == CALLS_TO_SPECIALISE and len(self._plans) < _MOST_PLANS:
-                self._plans[request] = self._plan(size, many)
-        return self._plans.get((size, many)) or self._plans.get((size, False)) or self._general
+    def _choose(self, shape: tuple[int, ...]) -> Plan:
+        if shape[0] > 1:
+            request = Request(() if math.prod(shape[1:]) < _SMALL_ITEM else (1,), many=True)
+        elif self._has_free_size:
+            request = Request(shape[:3])
+        else:
+            return self._general
+        self._requests[request] += 1
+        if self._requests[request] == CALLS_TO_SPECIALISE and (request.many or len(self._plans) < _MOST_PLANS):
+            self._plans[request] = self._plan(request)
+        return self._plans.get(request, self._general)
 
-    def _plan(self, size: tuple[int, int] | None, many: bool) -> Plan:
-        """Takes batches of any length. With `many`, it gives each item a core, and otherwise all cores to each."""
-        answer = self._compile((1, *(size or ())), many)
-        each = ThreadPoolExecutor(self.threads).map if many else map
+    def _plan(self, request: Request) -> Plan:
+        """Takes batches of any length."""
+        answer = self._compile(*request)
+        each = ThreadPoolExecutor(self.threads).map if request.many else map
 
         def run(arrays: Arrays) -> Arrays:
-            answers = [*each(answer, ([array[i : i + 1] for array in arrays] for i in range(len(arrays[0]))))]
+            count = len(arrays[0])
+            step = 1 if request.first_axes else math.ceil(count / self.threads)
+            answers = [*each(answer, ([array[i : i + step] for array in arrays] for i in range(0, count, step)))]
             return answers[0] if len(answers) == 1 else [np.concatenate(parts) for parts in zip(*answers, strict=True)]
 
         return run
 
     def _compile(self, first_axes: tuple[int, ...], many: bool) -> Plan:
-        """For one item. With `many`, several threads call it at once."""
+        """With `many`, several threads call it at once."""
         raise NotImplementedError
 
 
@@ -108,7 +124,7 @@ class OpenVINOEngine(CpuEngine):
             for axis, length in enumerate(first_axes):
                 shape[axis] = openvino.Dimension(length)
         model.reshape(shapes)
-        self._has_free_size |= model.input(0).partial_shape.is_dynamic
+        self._has_free_size |= model.input(0).partial_shape[1].is_dynamic
         settings: dict[str, Any] = {
             "NUM_STREAMS": str(self.threads if many else 1),
             "INFERENCE_NUM_THREADS": self.threads,
@@ -120,7 +136,7 @@ class OpenVINOEngine(CpuEngine):
 
         def answer(item: Arrays) -> Arrays:
             if not many:
-                return [*compiled(item).values()]
+                return [*compiled(item, share_inputs=True).values()]
             if not hasattr(per_thread, "request"):
                 per_thread.request = compiled.create_infer_request()
             return [*per_thread.request.infer(item, share_inputs=True).values()]

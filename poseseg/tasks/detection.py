@@ -33,8 +33,8 @@ _OUTPUTS = {
     "boxes": Port("float32 (batch, candidates, 4): x1, y1, x2, y2 in the input's pixels, before suppression", 0.1),
     "scores": Port("float32 (batch, candidates): confidence in 0..1"),
     "labels": Port("int64 (batch, candidates): indices into class_names", trusted_by="scores"),
-    "keypoints": Port("float32 (batch, candidates, joints, 2): x and y in the input's pixels, from its corner", 0.1),
-    "keypoint_scores": Port("float32 (batch, candidates, joints): confidence in 0..1"),
+    "keypoints": Port("float32 (batch, joints, 2, candidates): x and y in the input's pixels, from its corner", 0.1),
+    "keypoint_scores": Port("float32 (batch, joints, candidates): confidence in 0..1"),
     "joint_maps": Port(
         "float32 (batch, joints, 3, height / 8, width / 8): each cell's vote for the nearest such joint, "
         "as x and y in cells from its centre and a logit; the mean of the votes near a keypoint refines it",

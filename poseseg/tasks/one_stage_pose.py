@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from poseseg.codecs import joint_maps
-from poseseg.codecs.anchors import ANCHORS_PER_LEVEL, AnchorOutputs, candidates
+from poseseg.codecs.anchors import ANCHORS_PER_LEVEL, AnchorOutputs
 from poseseg.data import PoseDataModule
 from poseseg.ops.oks import LOOSE_BOX_IOU, distinct_poses
 from poseseg.runtime.graph import Outputs
@@ -41,11 +41,11 @@ class OneStagePose(Detector):
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         """As a detector's, and also every candidate's joints (B, N, K, 2) and their scores (B, N, K), unrefined."""
         boxes, scores, joints, joint_scores = self._candidates(self.network(images))
-        return boxes, scores, joints - 0.5, joint_scores
+        return boxes, scores, joints.permute(0, 3, 1, 2) - 0.5, joint_scores.mT
 
     def _candidates(self, raw: AnchorOutputs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         boxes, scores, origins = self.codec.decode(raw)
-        joints, logits = self.codec.joints(torch.cat([*map(candidates, raw.joints)], 1), origins)
+        joints, logits = self.codec.all_joints(raw, origins)
         return boxes, scores, joints, logits.sigmoid()
 
     def decoded(self, raw: AnchorOutputs) -> Outputs:
@@ -71,11 +71,8 @@ class OneStagePose(Detector):
         return [distinct_poses(people, oks_threshold) for people in found]
 
     def instances(self, outputs: Outputs, kept: Tensor) -> Instances:
-        found, joints, scores = (
-            super().instances(outputs, kept),
-            outputs["keypoints"][kept],
-            outputs["keypoint_scores"][kept],
-        )
+        found = super().instances(outputs, kept)
+        joints, scores = (outputs[name].movedim(-1, 0)[kept] for name in ("keypoints", "keypoint_scores"))
         if "joint_maps" in outputs and len(kept):
             joints, support = joint_maps.refine(outputs["joint_maps"], joints, found.boxes)
             scores = scores * support.sqrt()
