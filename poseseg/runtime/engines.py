@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -63,10 +64,11 @@ class CpuEngine:
         return dict(zip(self.outputs, map(torch.from_numpy, answers), strict=True))
 
     def _choose(self, shape: tuple[int, ...]) -> Plan:
-        if shape[0] > 1:
+        # On few cores, a plan for the one size gains more than one for many items, and takes less memory.
+        if shape[0] > 1 and (not self._has_free_size or self.threads >= 4):
             request = Request(() if math.prod(shape[1:]) < _SMALL_ITEM else (1,), many=True)
         elif self._has_free_size:
-            request = Request(shape[:3])
+            request = Request((1, *shape[1:3]))
         else:
             return self._general
         self._requests[request] += 1
@@ -113,10 +115,14 @@ class OnnxEngine(CpuEngine):
 class OpenVINOEngine(CpuEngine):
     runtime = "openvino"
 
+    @cached_property
+    def _parsed(self) -> tuple[Any, Any]:
+        """Once for all plans, which then share its weights."""
+        core = import_openvino().Core()
+        return core, core.read_model(self.graph, self.weights)
+
     def _compile(self, first_axes: tuple[int, ...], many: bool) -> Plan:
-        openvino = import_openvino()
-        core = openvino.Core()
-        model = core.read_model(self.graph, self.weights)
+        openvino, core, model = import_openvino(), self._parsed[0], self._parsed[1].clone()
         # Simplifying a graph can give an output the names of inner values too.
         self.outputs = [port.node.friendly_name.partition("/")[0] for port in model.outputs]
         shapes = {port: port.partial_shape for port in model.inputs}
@@ -129,6 +135,7 @@ class OpenVINOEngine(CpuEngine):
             "NUM_STREAMS": str(self.threads if many else 1),
             "INFERENCE_NUM_THREADS": self.threads,
             "ENABLE_CPU_PINNING": False,  # two programs would pin themselves to the same cores
+            "SNIPPETS_MODE": "DISABLE",  # generated kernels, which here take memory and save no time
         }
         compiled = core.compile_model(model, "CPU", settings | ({} if self.reduced_precision else {_PRECISION: "f32"}))
         self.precision = compiled.get_property(_PRECISION).get_type_name().replace("f", "float")
