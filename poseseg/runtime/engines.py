@@ -17,9 +17,8 @@ from poseseg.runtime.libraries import import_onnxruntime, import_openvino
 
 Arrays = list[np.ndarray]
 Plan = Callable[[Arrays], Arrays]
-# A plan for one size saves a few milliseconds a call, and takes most of a second to make.
-CALLS_TO_SPECIALISE = 50
-_MOST_PLANS = 4
+# A plan for one size saves a few milliseconds a call, and takes half a second to make.
+CALLS_TO_SPECIALISE = 20
 _SMALL_ITEM = 10_000  # values, below which a call for each item costs more than a free batch size
 _PRECISION = "INFERENCE_PRECISION_HINT"
 
@@ -40,6 +39,7 @@ class CpuEngine:
     """
 
     runtime: ClassVar[str]
+    most_sizes: int  # that get a plan of their own, at about 50 MB each
     outputs: list[str]
     precision = "float32"
 
@@ -67,12 +67,13 @@ class CpuEngine:
         # On few cores, a plan for the one size gains more than one for many items, and takes less memory.
         if shape[0] > 1 and (not self._has_free_size or self.threads >= 4):
             request = Request(() if math.prod(shape[1:]) < _SMALL_ITEM else (1,), many=True)
-        elif self._has_free_size:
+        elif self._has_free_size and self.most_sizes:
             request = Request((1, *shape[1:3]))
         else:
             return self._general
         self._requests[request] += 1
-        if self._requests[request] == CALLS_TO_SPECIALISE and (request.many or len(self._plans) < _MOST_PLANS):
+        sized = sum(not planned.many for planned in self._plans)
+        if self._requests[request] == CALLS_TO_SPECIALISE and (request.many or sized < self.most_sizes):
             self._plans[request] = self._plan(request)
         return self._plans.get(request, self._general)
 
@@ -95,7 +96,7 @@ class CpuEngine:
 
 
 class OnnxEngine(CpuEngine):
-    runtime = "onnxruntime"
+    runtime, most_sizes = "onnxruntime", 0
 
     def _compile(self, first_axes: tuple[int, ...], many: bool) -> Plan:
         onnxruntime = import_onnxruntime()
@@ -113,7 +114,7 @@ class OnnxEngine(CpuEngine):
 
 
 class OpenVINOEngine(CpuEngine):
-    runtime = "openvino"
+    runtime, most_sizes = "openvino", 6
 
     @cached_property
     def _parsed(self) -> tuple[Any, Any]:

@@ -21,6 +21,7 @@ from poseseg.ops import invert, transform_points
 from poseseg.ops.affine import BOX_PADDING
 from poseseg.ops.crops import cut_crops
 from poseseg.ops.oks import LOOSE_BOX_IOU, distinct_poses
+from poseseg.runtime.engines import CpuEngine
 from poseseg.runtime.graph import Interface, Outputs, Port
 from poseseg.structures import Instances, Skeleton, SkeletonLike
 from poseseg.tasks.deployable import Precision, Runtime
@@ -175,6 +176,8 @@ class TopDownPose(ImageModel):
             fast._detectors = {
                 source: self.detector.optimize(runtime if self.detector.engine is None else "auto", precision)
             }
+            if isinstance(engine := fast.detector.engine, CpuEngine):  # the memory is shared with this model's plans
+                engine.most_sizes = min(engine.most_sizes, 1)
         return fast
 
     def _is_built(self) -> bool:
