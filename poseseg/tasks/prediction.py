@@ -102,7 +102,7 @@ class Predictor(Deployable):
                 model = self.folded_if_useful()
             yield from model._answer([r for r, _ in batch], None if boxes is None else [b for _, b in batch], options)
 
-    def track(self, video: PathLike, detect_every: float = 0.2, **options: Any) -> Iterator[tuple[float, Instances]]:
+    def track(self, video: PathLike, detect_every: float = 0.4, **options: Any) -> Iterator[tuple[float, Instances]]:
         """For each frame of a video file: its time in seconds, and its instances with `track_ids` and steady joints.
 
         Args:

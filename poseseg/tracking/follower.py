@@ -16,25 +16,24 @@ from poseseg.tracking.tracker import Tracker
 _DOUBTFUL_SCORE = 0.1
 _CARRIED_SCORE = 0.2
 _CLEAR_POSE = 0.4  # the mean score of the better half of the joints
+_SURE_POSE = 0.55  # below this, the next frame is worth a detection
 _LONGEST_CARRY = 0.5  # seconds for which the box round an old pose is worth a look
 _UNDETECTED = 60.0  # seconds after which a pose that no detector confirms is taken for furniture
 
 
 @dataclass
 class _Memory:
-    """Of one track.
+    """Of one track. Until the next detection it keeps its `score` and its `margins`, so that neither flickers.
 
     Attributes:
-        carried: The box in which to look for them next.
-        detected: When the detector last confirmed them, and `score` how surely.
-        margins: What turned the box round their pose into the detector's box then.
+        detected: When the detector last confirmed it.
+        margins: (4,) what turns the box round its pose into the detector's box.
     """
 
     joints: JointFilter | None = None
-    carried: np.ndarray | None = None
     detected: float = 0.0
     score: float = 0.0
-    margins: torch.Tensor | None = None
+    margins: torch.Tensor | float = 0.0
 
 
 class Follower:
@@ -45,7 +44,7 @@ class Follower:
 
     Args:
         detector: For a top-down model, in place of its own.
-        detect_every: Seconds between a top-down model's detections, while everyone is being followed.
+        detect_every: Seconds between a top-down model's detections, while every pose is sure.
         score_threshold: The least score of a box that starts a track.
         smooth: Steady the joints over time.
         options: For the model's `predict_batch`.
@@ -94,41 +93,41 @@ class Follower:
             matches = self.tracker.match(found, time)
             found = found[[i for i in range(len(found)) if i in matches or found.scores[i] >= self.tracker.start_score]]
             covered = set(matches.values())
+        tracks = self.tracker.tracks
         carried = [
-            memory.carried + track.expected(time) - track.box
+            key
             for key, memory in self._memories.items()
             if key not in covered
-            and time - (track := self.tracker.tracks[key]).time <= _LONGEST_CARRY
+            and time - tracks[key].time <= _LONGEST_CARRY
             and time - memory.detected <= _UNDETECTED
         ]
-        boxes = torch.cat([found.boxes, torch.tensor(np.reshape(carried, (-1, 4))).float()])
-        (people,) = self.model.predict_batch([image], boxes=[boxes], **self.options)
-        is_carried = torch.arange(len(people)) >= len(found)
-        people.scores = torch.cat(
-            [found.scores, torch.full([len(carried)], min(_CARRIED_SCORE, 0.99 * self.tracker.start_score))]
-        )
-        around = _boxes_around(people, image.shape)
-        people.boxes = torch.where(is_carried[:, None], around, people.boxes)
-        clear = _clarity(people) >= _CLEAR_POSE
-        if (is_carried & ~clear).any():
+        expected = torch.tensor(np.reshape([tracks[key].expected(time) for key in carried], (-1, 4))).float()
+        (people,) = self.model.predict_batch([image], boxes=[torch.cat([found.boxes, expected])], **self.options)
+        people.scores[: len(found)] = found.scores
+        people.scores[len(found) :] = min(_CARRIED_SCORE, 0.99 * self.tracker.start_score)
+        around, clarity = _boxes_around(people, image.shape), _clarity(people)
+        for row, key in enumerate(carried, len(found)):
+            box = clip_boxes(around[row] + (0 if detects else self._memories[key].margins), image.shape)
+            people.boxes[row] = box if (box[2:] > box[:2]).all() else around[row]
+        if (clarity < _SURE_POSE).any():
             self._detection_due = time
-        people = self.tracker.update(distinct_poses(people[clear | ~is_carried], 0.5), time, image)
-        return self._remember(people, covered, time, detects, image.shape)
+        if (lost := clarity < _CLEAR_POSE)[len(found) :].any():
+            people = people[~lost | (torch.arange(len(people)) < len(found))]
+        people = self.tracker.update(distinct_poses(people, 0.5), time, image)
+        if detects:
+            self._remember(people, covered, time, image.shape)
+            return people
+        scores = [self._memories.setdefault(key, _Memory(detected=time)).score for key in people.identities()]
+        return people.with_fields(scores=torch.tensor(scores, dtype=torch.float32))
 
-    def _remember(
-        self, people: Instances, covered: set[int], time: float, detects: bool, shape: tuple[int, ...]
-    ) -> Instances:
-        """Between detections, a person keeps their last score and their box keeps its margins, so neither flickers."""
-        rows = zip(people.identities(), _boxes_around(people, shape), _clarity(people) >= _CLEAR_POSE, strict=True)
-        for row, (identity, around, is_clear) in enumerate(rows):
+    def _remember(self, people: Instances, covered: set[int], time: float, shape: tuple[int, ...]) -> None:
+        rows = zip(
+            people.identities(), people.scores.tolist(), people.boxes - _boxes_around(people, shape), strict=True
+        )
+        for identity, score, margins in rows:
             memory = self._memories.setdefault(identity, _Memory(detected=time))
-            memory.carried = (around if is_clear else people.boxes[row].clone()).numpy()
             memory.detected = time if identity in covered else memory.detected
-            if detects or memory.margins is None:
-                memory.score, memory.margins = float(people.scores[row]), people.boxes[row] - around
-            elif ((box := clip_boxes(around + memory.margins, shape))[2:] > box[:2]).all():
-                people.scores[row], people.boxes[row] = memory.score, box
-        return people
+            memory.score, memory.margins = score, margins
 
     def _steadied(self, people: Instances, time: float) -> Instances:
         sizes, steady = (people.boxes[:, 2:] - people.boxes[:, :2]).amax(1).tolist(), []

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from poseseg import BehaviorMonitor
 
-folder, monitor = Path(sys.argv[1]), BehaviorMonitor(*sys.argv[2:])
+folder, monitor = Path(sys.argv[1]), BehaviorMonitor(*sys.argv[2:], runtime="auto")
 with (folder / "falls/labels.csv").open() as file:
     spans = {row["file"]: re.search(r"Falling.*?\[([\d.]+)", row["spans_in_seconds"]) for row in csv.DictReader(file)}
 starts = {name: float(span[1]) for name, span in spans.items() if span}
