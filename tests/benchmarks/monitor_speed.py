@@ -36,8 +36,8 @@ def rates(folder):
     for people in (1, 3, 10):
         video = write_video(folder / f"{people}.mp4", (tiled(image, people) for image in images), np.arange(150) / 30)
         for model in ("ghrcpn_s", "yolopose_s"):
-            monitor = BehaviorMonitor(model)
-            list(islice(monitor.run(video), 4))
+            monitor = BehaviorMonitor(model, runtime="auto")
+            list(monitor.run(video))
             for annotated in (True, True, True, False) if people == 1 else (True,):
                 start, results = time.perf_counter(), monitor.run(video, tempfile.mkdtemp(dir=folder), annotated)
                 counts = [len(result.instances) for result in results]
