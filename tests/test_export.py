@@ -55,6 +55,12 @@ def test_the_onnx_file_alone_says_how_to_use_it(ghrcpn):
     assert keypoints[0, facts["joints"].index("nose")] == pytest.approx([224 * 192 / 512, 124 / 2], abs=8)
 
 
+def test_a_detector_that_an_earlier_export_left_is_not_taken():
+    for name in ("toy.onnx", "toy.detector.onnx"):
+        Toy().export(name)
+    assert poseseg.load("toy.onnx").hparams["detector"] is None
+
+
 def test_a_torch_archive_of_a_detector_takes_any_size_and_batch():
     model = poseseg.load("yolov5t_swin")
     program = torch.export.load(*model.export("detector.pt2")).module()

@@ -186,9 +186,14 @@ class TopDownPose(ImageModel):
     def export(self, path: PathLike, int8_data: Any = None) -> list[Path]:
         """As any model's. The detector goes beside it, as NAME.detector.SUFFIX."""
         files = super().export(path, int8_data)
-        if self.hparams["detector"] and self.detector.is_exportable and not self.detector.is_optimized:
-            return files + self.detector.export(detector_beside(files[0]))
-        return files
+        return files + self.detector.export(detector_beside(files[0])) if self._exports_detector else files
+
+    def export_facts(self) -> dict[str, Any]:
+        return super().export_facts() | {"detector_beside": self._exports_detector}
+
+    @property
+    def _exports_detector(self) -> bool:
+        return bool(self.hparams["detector"]) and self.detector.is_exportable and not self.detector.is_optimized
 
     def take_weights(self, stored: Stored) -> None:
         super().take_weights(stored)

@@ -162,7 +162,7 @@ def detector_beside(export: Path) -> Path:
 def read_export(path: Path) -> Stored:
     header, state, engine = exports.read_export(path)
     header, detector = check_header(header, path), detector_beside(path.absolute())
-    beside = detector if header["arguments"].get("detector") and detector.is_file() else None
+    beside = detector if header.get("detector_beside") and detector.is_file() else None
     return Stored(header["model"], header["arguments"], state, header.get("card", ""), path.name, engine, beside)
 
 
