@@ -152,7 +152,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.gl
 
 
 @pytest.mark.usefixtures("brief_and_offline")
-@pytest.mark.parametrize("page", filter(python_blocks, PAGES), ids=lambda page: page.relative_to(ROOT).as_posix())
+@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_the_code_of_a_page_runs(page):
     run_page(page)
 

@@ -1,6 +1,7 @@
 """`optimize`, its engines and their cache."""
 
 import copy
+import gc
 import os
 import pickle
 import subprocess
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 import torch
 from torch.utils._pytree import tree_leaves
+from torch.utils.data import DataLoader
 
 import poseseg
 from poseseg.cli import main
@@ -70,6 +72,28 @@ def test_plans_that_come_later_and_many_threads_answer_alike(runtime, monkeypatc
     assert fast.engine._plans
     for twin in (copy.deepcopy(fast), pickle.loads(pickle.dumps(fast))):
         torch.testing.assert_close(twin.run(crops[0])["heatmaps"], fast.run(crops[0])["heatmaps"])
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_forked_worker_neither_hangs_on_a_discarded_engine_nor_runs_one(runtime, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    held, fork = [Toy().optimize(runtime)], {"num_workers": 1, "timeout": 30, "multiprocessing_context": "fork"}
+    with pytest.raises(RuntimeError, match="spawn"):
+        list(DataLoader([0], collate_fn=lambda _: held[0].predict(PHOTO, BOXES), **fork))
+    assert list(DataLoader([0], collate_fn=lambda _: held.clear() or gc.collect() >= 0, **fork)) == [True]
+
+
+def test_a_signal_is_survived_after_engines_were_freed_oldest_first():
+    Path("graph").write_bytes(Toy().optimize().engine.graph)
+    code = """import gc, pathlib, signal
+from poseseg.runtime.engines import OpenVINOEngine
+engines = [OpenVINOEngine(pathlib.Path("graph").read_bytes()) for _ in range(3)]
+while engines:
+    del engines[0]
+    gc.collect()
+signal.signal(signal.SIGTERM, print)
+signal.raise_signal(signal.SIGTERM)"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_the_cache_goes_by_the_weights_and_mends_itself(monkeypatch, tmp_path):

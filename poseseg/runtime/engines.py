@@ -1,11 +1,13 @@
 """ONNX Runtime and OpenVINO on a CPU, behind one call: tensors in, named tensors out."""
 
 import math
+import os
 import threading
+import weakref
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ import torch
 from torch import Tensor
 
 from poseseg.runtime.graph import FREE_AXES, Outputs
-from poseseg.runtime.libraries import import_onnxruntime, import_openvino
+from poseseg.runtime.libraries import import_onnxruntime, import_openvino, openvino_core
 
 Arrays = list[np.ndarray]
 Plan = Callable[[Arrays], Arrays]
@@ -21,6 +23,16 @@ Plan = Callable[[Arrays], Arrays]
 CALLS_TO_SPECIALISE = 20
 _SMALL_ITEM = 10_000  # values, below which a call for each item costs more than a free batch size
 _PRECISION = "INFERENCE_PRECISION_HINT"
+
+
+@cache
+def _living_engines() -> "weakref.WeakSet[CpuEngine]":
+    """A forked process, such as a loader's worker, must never free one, which waits for threads that are gone."""
+    living: weakref.WeakSet[CpuEngine] = weakref.WeakSet()
+    inherited: list[CpuEngine] = []
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: inherited.extend(living))
+    return living
 
 
 class Request(NamedTuple):
@@ -49,7 +61,8 @@ class CpuEngine:
         self._lock, self._requests = threading.Lock(), Counter[Request]()
         self._plans: dict[Request, Plan] = {}
         self._has_free_size = False
-        self._general = self._plan(Request((1,)))
+        self._general, self._process = self._plan(Request((1,))), os.getpid()
+        _living_engines().add(self)
 
     def __repr__(self) -> str:
         return f"{self.runtime}, {'int8' if b'QuantizeLinear' in self.graph else self.precision}"
@@ -58,6 +71,8 @@ class CpuEngine:
         return type(self), (self.graph, self.reduced_precision, self.weights)
 
     def __call__(self, *inputs: Tensor) -> Outputs:
+        if os.getpid() != self._process:
+            raise RuntimeError("An engine's threads do not survive a fork. Start processes with the method 'spawn'.")
         arrays = [np.ascontiguousarray(tensor.numpy(force=True)) for tensor in inputs]
         with self._lock:
             answers = self._choose(arrays[0].shape)(arrays)
@@ -117,13 +132,12 @@ class OpenVINOEngine(CpuEngine):
     runtime, most_sizes = "openvino", 6
 
     @cached_property
-    def _parsed(self) -> tuple[Any, Any]:
+    def _parsed(self) -> Any:
         """Once for all plans, which then share its weights."""
-        core = import_openvino().Core()
-        return core, core.read_model(self.graph, self.weights)
+        return openvino_core().read_model(self.graph, self.weights)
 
     def _compile(self, first_axes: tuple[int, ...], many: bool) -> Plan:
-        openvino, core, model = import_openvino(), self._parsed[0], self._parsed[1].clone()
+        openvino, core, model = import_openvino(), openvino_core(), self._parsed.clone()
         # Simplifying a graph can give an output the names of inner values too.
         self.outputs = [port.node.friendly_name.partition("/")[0] for port in model.outputs]
         shapes = {port: port.partial_shape for port in model.inputs}

@@ -15,7 +15,7 @@ from poseseg.errors import WeightsError
 from poseseg.files import replacing
 from poseseg.runtime.engines import CpuEngine, OnnxEngine, OpenVINOEngine
 from poseseg.runtime.graph import Graph
-from poseseg.runtime.libraries import has_openvino, import_openvino
+from poseseg.runtime.libraries import has_openvino, import_openvino, openvino_core
 
 SUFFIXES = (".onnx", ".xml", ".pt2")
 HEADER_KEY = "poseseg"
@@ -42,7 +42,7 @@ def write_onnx(exported: bytes, header: Mapping[str, Any], path: Path) -> None:
 def write_openvino(exported: bytes, header: Mapping[str, Any], path: Path, graph: Graph | None) -> None:
     """Also writes the weights, as .bin. They are checked against `graph` before they replace anything."""
     openvino = import_openvino()
-    model = openvino.Core().read_model(exported, b"")
+    model = openvino_core().read_model(exported, b"")
     model.set_rt_info(json.dumps(header), HEADER_KEY)
     with tempfile.TemporaryDirectory() as folder:
         openvino.save_model(model, Path(folder, "model.xml"), compress_to_fp16=False)
@@ -91,7 +91,7 @@ def _read_onnx(path: Path) -> Export:
 
 def _read_openvino(path: Path) -> Export:
     layers, weights = path.read_bytes(), path.with_suffix(".bin").read_bytes()
-    header = import_openvino().Core().read_model(layers, weights).get_rt_info(HEADER_KEY).astype(str)
+    header = openvino_core().read_model(layers, weights).get_rt_info(HEADER_KEY).astype(str)
     return Export(json.loads(header), {}, OpenVINOEngine(layers, weights=weights))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -17,6 +18,12 @@ def import_onnxruntime() -> Any:
     import onnxruntime
 
     return onnxruntime
+
+
+@cache
+def openvino_core() -> Any:
+    """One for the process: after cores have been freed in another order than they were made, a signal crashes it."""
+    return import_openvino().Core()
 
 
 def import_openvino() -> Any:
