@@ -15,7 +15,7 @@ from poseseg.errors import WeightsError
 from poseseg.files import replacing
 from poseseg.runtime.engines import CpuEngine, OnnxEngine, OpenVINOEngine
 from poseseg.runtime.graph import Graph
-from poseseg.runtime.libraries import has_openvino, import_openvino, openvino_core
+from poseseg.runtime.libraries import import_openvino, openvino_core
 
 SUFFIXES = (".onnx", ".xml", ".pt2")
 HEADER_KEY = "poseseg"
@@ -86,7 +86,7 @@ def _read_onnx(path: Path) -> Export:
     if any(map(uses_external_data, _get_all_tensors(model))):
         raise ValueError("It names other files.")
     header = json.loads({entry.key: entry.value for entry in model.metadata_props}[HEADER_KEY])
-    return Export(header, {}, (OpenVINOEngine if has_openvino() else OnnxEngine)(exported))
+    return Export(header, {}, OnnxEngine(exported))
 
 
 def _read_openvino(path: Path) -> Export:

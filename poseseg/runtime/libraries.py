@@ -13,6 +13,10 @@ def has_openvino() -> bool:
     return find_spec("openvino") is not None
 
 
+def fastest_runtime() -> str:
+    return "openvino" if has_openvino() else "onnxruntime"
+
+
 def import_onnxruntime() -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # its only complete switch, and read just once
     import onnxruntime

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NoReturn, Self, get_args
 
@@ -18,7 +18,7 @@ from poseseg.runtime import exports
 from poseseg.runtime.building import cache_key, cached_engine, checked_engine, cuda_engine
 from poseseg.runtime.engines import CpuEngine
 from poseseg.runtime.graph import Engine, Graph, Interface, Outputs
-from poseseg.runtime.libraries import has_openvino, import_openvino
+from poseseg.runtime.libraries import fastest_runtime, import_openvino
 from poseseg.tasks.stored_model import StoredModel
 from poseseg.zoo.stored import Stored
 
@@ -121,8 +121,9 @@ class Deployable(StoredModel):
             if (runtime, precision, int8_data) != ("auto", "auto", None):
                 raise ValueError(f"{self!r} has its engine already. Optimize the model that it was made from.")
             return fast
-        graph, name = Graph(self, self.interface()), engine.runtime if runtime == "auto" else runtime
-        fast.engine = checked_engine(graph, engine.graph, name, precision == "auto", engine.weights)
+        graph, name = Graph(self, self.interface()), fastest_runtime() if runtime == "auto" else runtime
+        with suppress(ExportError) if runtime == "auto" else nullcontext():
+            fast.engine = checked_engine(graph, engine.graph, name, precision == "auto", engine.weights)
         return fast
 
     def optimize_for(self, images: float) -> Self:
@@ -159,8 +160,7 @@ class Deployable(StoredModel):
         graph, entry = Graph(fast.cpu().float(), fast.interface()), fast._cache_entry()
         if not entry.exists():
             rank_zero_info(f"Building an engine for {type(self).__name__}: once, in some tens of seconds.")
-        runtime = runtime if runtime != "auto" else "openvino" if has_openvino() else "onnxruntime"
-        return cached_engine(graph, entry, runtime, reduced_precision)
+        return cached_engine(graph, entry, fastest_runtime() if runtime == "auto" else runtime, reduced_precision)
 
     def _cache_key(self) -> str:
         unimportant = _OUTSIDE_THE_GRAPH | self.fine_tuning.keys()

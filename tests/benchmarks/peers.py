@@ -59,11 +59,9 @@ def against_ultralytics(title, models, paths, **options):
 
 
 def photos():
-    model = poseseg.load("yolopose_s")
-    exported = {"poseseg, exported file": poseseg.load(model.export("model.onnx")[0])}
-    models, paths = ours("yolopose_s") | exported, find_images(DATA / "coco/val2017")
-    for model in (models["poseseg, openvino"], *exported.values()):  # other photos bring on the plans for common sizes
-        each(model.predict, [path for i, path in enumerate(paths) if i % 5])()
+    models, paths = ours("yolopose_s"), find_images(DATA / "coco/val2017")
+    # Other photos bring on the plans for the common sizes.
+    each(models["poseseg, openvino"].predict, [path for i, path in enumerate(paths) if i % 5])()
     against_ultralytics("COCO photos, yolopose_s", models, paths[::5], warmups=1)
     Image.open(PHOTO).resize((4000, 3000)).save("large.jpg")
     against_ultralytics("12 megapixels, yolopose_s", ours("yolopose_s"), [Path("large.jpg")] * 5)
