@@ -118,4 +118,5 @@ class HeatmapNetwork(nn.Module):
 
     def forward(self, crops: Tensor) -> PoseMaps:
         features = self.backbone(crops)
-        return self.head(features, (crops.shape[2] // STRIDE, crops.shape[3] // STRIDE))._replace(features=features)
+        heatmaps, visibility, coarse, _ = self.head(features, (crops.shape[2] // STRIDE, crops.shape[3] // STRIDE))
+        return PoseMaps(heatmaps, visibility, coarse, features)
