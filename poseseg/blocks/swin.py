@@ -63,7 +63,7 @@ class SwinBlock(nn.Module):
         query, key, value = heads.permute(3, 0, 1, 4, 2, 5).unbind()
         logits = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2) + bias
         attended = (logits.softmax(-1).to(value.dtype) @ value).transpose(2, 3).reshape(batch, -1, channels)
-        homes = cells.flatten().argsort().narrow(0, 0, height * width)
+        homes = cells.flatten().argsort().index_select(0, torch.arange(height * width, device=x.device))
         return self.project(attended.index_select(1, homes)).view(batch, height, width, channels)
 
     def _rolled(self, length: int, like: Tensor) -> Tensor:
